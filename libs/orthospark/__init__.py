@@ -1,0 +1,1 @@
+"""Gene Ontology terms for whole proteomes, on Spark."""

@@ -1,0 +1,1 @@
+"""Flags, logging, exit codes, and creating Spark."""

@@ -1,0 +1,1 @@
+"""The public Python API: one module, and one function, per command."""

@@ -1,0 +1,1 @@
+"""Settings, schemas, files, errors and progress."""

@@ -1,0 +1,40 @@
+"""What run.json holds."""
+
+from typing import Any
+
+import msgspec
+
+
+class Cutoff(msgspec.Struct, frozen=True):
+    """The score from which a term is confident, and how that did on validation proteins."""
+
+    score: float
+    precision: float | None = None
+    recall: float | None = None
+
+
+class Organism(msgspec.Struct, frozen=True):
+    taxon: int
+    name: str
+    origin: str  # "given", "headers" or "hits"
+
+
+class Run(msgspec.Struct, kw_only=True):
+    """The provenance of one proteome's results. A consensus made without a store has no release."""
+
+    command: str
+    proteome: str
+    date: str
+    versions: dict[str, str]  # orthospark and its libraries
+    ontology: str  # GO's data-version
+    release: str | None = None
+    method: str
+    model: str | None = None  # the version, as MLflow numbers it
+    calibration: str  # what the scores were calibrated on, or that they were not
+    cutoffs: dict[str, Cutoff]  # by aspect
+    organism: Organism | None = None
+    predictors: list[str] = []  # the names of merged predictors
+    settings: dict[str, Any]
+    notes: list[str] = []
+    counts: dict[str, int] = {}
+    seconds: dict[str, float] = {}

@@ -1,0 +1,1 @@
+"""The ontology as arrays, and what is measured on it."""

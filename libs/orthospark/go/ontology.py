@@ -1,0 +1,148 @@
+"""The Gene Ontology as arrays, small enough to broadcast.
+
+Tables name a term by its GO number. Kernels name it by its index here; indexes follow the numbers' order.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from orthospark.core import arrays
+from orthospark.core.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+ASPECTS = ("MF", "BP", "CC")
+PROTEIN_BINDING = 5515
+
+
+@dataclass(frozen=True)
+class Term:
+    """A live term. Parents are over is_a and part_of; aliases are ids that were merged into it or replaced by it."""
+
+    number: int
+    name: str
+    aspect: str
+    parents: tuple[int, ...] = ()
+    aliases: tuple[int, ...] = ()
+    subsets: tuple[str, ...] = ()
+    is_a: tuple[int, ...] = ()  # those of `parents` that it is a kind of
+
+
+def go_id(number: int) -> str:
+    return f"GO:{number:07d}"
+
+
+def go_ids(numbers: np.ndarray | pa.Array | pa.ChunkedArray) -> pa.Array:
+    digits = pc.utf8_lpad(pc.cast(numbers, pa.string()), 7, "0")
+    return pc.binary_join_element_wise("GO:", digits, "")
+
+
+class Ontology:
+    """One row of `table` per live term, which is also how a release and a result folder keep it."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table.combine_chunks()
+        self.version: str = table.schema.metadata[b"version"].decode()
+        self.numbers: np.ndarray = self.table["number"].to_numpy()
+        self.aspects: np.ndarray = self.table["aspect"].to_numpy()  # positions in ASPECTS
+        self.names: pa.Array = arrays.whole(self.table["name"])
+        self.parent_offsets, self.parents = arrays.unnest(self.table["parents"])
+        self.ancestor_offsets, self.ancestors = arrays.unnest(self.table["ancestors"])  # sorted, itself included
+        self.is_root: np.ndarray = np.diff(self.parent_offsets) == 0
+
+    def __reduce__(self) -> tuple[type, tuple[pa.Table]]:
+        return Ontology, (self.table,)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @classmethod
+    def from_terms(cls, terms: Iterable[Term], version: str = "") -> "Ontology":
+        """Edges to unknown terms and between aspects are dropped, as CAFA drops them."""
+        ordered = sorted(terms, key=lambda term: term.number)
+        index = {term.number: position for position, term in enumerate(ordered)}
+
+        def within_aspect(term: Term, numbers: tuple[int, ...]) -> list[int]:
+            return sorted({index[n] for n in numbers if n in index and ordered[index[n]].aspect == term.aspect})
+
+        parents = [within_aspect(term, term.parents) for term in ordered]
+        indexes = pa.list_(pa.int32())
+        columns = {
+            "number": pa.array([term.number for term in ordered], pa.int32()),
+            "name": pa.array([term.name for term in ordered], pa.string()),
+            "aspect": pa.array([ASPECTS.index(term.aspect) for term in ordered], pa.int8()),
+            "parents": pa.array(parents, indexes),
+            "is_a": pa.array([within_aspect(term, term.is_a) for term in ordered], indexes),
+            "ancestors": pa.array(_ancestor_lists(parents, ordered), indexes),
+            "aliases": pa.array([[n for n in term.aliases if n not in index] for term in ordered], indexes),
+            "subsets": pa.array([term.subsets for term in ordered], pa.list_(pa.string())),
+        }
+        return cls(pa.table(columns, metadata={"version": version}))
+
+    @cached_property
+    def _index_by_number(self) -> np.ndarray:
+        offsets, aliases = arrays.unnest(self.table["aliases"])
+        lookup = np.full(max(self.numbers.max(initial=0), aliases.max(initial=0)) + 2, -1, np.int32)
+        lookup[aliases] = arrays.owners_of(offsets)
+        lookup[self.numbers] = np.arange(len(self))
+        return lookup
+
+    def index(self, numbers: np.ndarray | pa.Array | pa.ChunkedArray | list[int]) -> np.ndarray:
+        """Each GO number's index, following merges and replacements; -1 where it is unknown or obsolete."""
+        return self._index_by_number.take(np.asarray(numbers, np.int32), mode="clip")
+
+    def in_subset(self, name: str) -> np.ndarray:
+        offsets, subsets = arrays.unnest(self.table["subsets"])
+        mask = np.zeros(len(self), bool)
+        mask[arrays.owners_of(offsets)[subsets == name]] = True
+        return mask
+
+    def ancestors_of(self, term: int) -> np.ndarray:
+        return self.ancestors[self.ancestor_offsets[term] : self.ancestor_offsets[term + 1]]
+
+    def with_descendants(self, mask: np.ndarray) -> np.ndarray:
+        """The masked terms and all that lie below them."""
+        return np.logical_or.reduceat(mask[self.ancestors], self.ancestor_offsets[:-1])
+
+    def lineages(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every (position in `terms`, ancestor) pair, each term being its own ancestor."""
+        starts = self.ancestor_offsets[terms]
+        sizes = self.ancestor_offsets[terms + 1] - starts
+        positions = np.repeat(np.arange(len(terms)), sizes)
+        return positions, self.ancestors[np.arange(len(positions)) + (starts - np.cumsum(sizes) + sizes)[positions]]
+
+    @cached_property
+    def closure(self) -> "sparse.csr_array":
+        """True at [term, ancestor]."""
+        from scipy import sparse
+
+        ones = np.ones(len(self.ancestors), bool)
+        return sparse.csr_array((ones, self.ancestors, self.ancestor_offsets.astype(np.int32)), (len(self), len(self)))
+
+    def annotated(self, owners: np.ndarray, terms: np.ndarray, count: int) -> "sparse.csr_array":
+        """True at [owner, term] for the given term indexes and their ancestors. An index of -1 is skipped."""
+        from scipy import sparse
+
+        known = terms >= 0
+        pairs = (owners[known].astype(np.int32), terms[known].astype(np.int32))
+        direct = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), (count, len(self)))
+        return direct @ self.closure
+
+
+def _ancestor_lists(parents: list[list[int]], terms: list[Term]) -> list[list[int]]:
+    ancestors: list[set[int]] = [set() for _ in parents]
+    try:
+        for term in TopologicalSorter(dict(enumerate(parents))).static_order():
+            ancestors[term] = {term}.union(*(ancestors[parent] for parent in parents[term]))
+    except CycleError as error:
+        cycle = ", ".join(go_id(terms[term].number) for term in error.args[1])
+        raise InputError(f"the ontology has a cycle over is_a and part_of: {cycle}") from error
+    return [sorted(found) for found in ancestors]

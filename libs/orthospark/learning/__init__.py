@@ -1,0 +1,1 @@
+"""Folds, classifiers and calibration."""

@@ -1,0 +1,1 @@
+"""The Spark stages: ingest, search, train, score."""

@@ -1,0 +1,1 @@
+"""From hits to scored terms: votes, priors, groups, embeddings and the consensus."""

@@ -1,0 +1,1 @@
+"""What a run leaves for people: tables, the report, explanations and exports."""

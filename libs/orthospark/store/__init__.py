@@ -1,0 +1,1 @@
+"""Delta tables and the manifest that says which of their rows count."""
