@@ -1,0 +1,43 @@
+"""All that the reference says about some queries: the input of every built-in predictor."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from orthospark.core import arrays
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    queries: pa.Table  # record (ascending), hash, sequence, taxon; embedding where the release has them
+    hits: pa.Table  # HITS
+    donors: pa.Table  # DONORS, sorted by hash
+    groups: pa.Table  # GROUPS, sorted by key
+
+    @cached_property
+    def query_rows(self) -> np.ndarray:
+        """Each hit's row in `queries`."""
+        return np.searchsorted(self.queries["record"].to_numpy(), self.hits["record"].to_numpy())
+
+    @cached_property
+    def donor_rows(self) -> np.ndarray:
+        """Each hit's row in `donors`."""
+        return np.searchsorted(self.donors["hash"].to_numpy(), self.hits["donor"].to_numpy())
+
+    def of_queries(self, start: int, stop: int) -> "Neighbourhood":
+        """Those rows of `queries`, with only the hits, donors and groups that they touch."""
+        queries = self.queries.slice(start, stop - start)
+        hits = rows_of_records(self.hits, queries["record"].to_numpy())
+        donors = self.donors.take(np.searchsorted(self.donors["hash"].to_numpy(), np.unique(hits["donor"].to_numpy())))
+        groups = arrays.positions_in(self.groups["key"].to_numpy(), np.unique(arrays.unnest(donors["groups"])[1]))
+        return Neighbourhood(queries, hits, donors, self.groups.take(groups[groups >= 0]))
+
+
+def rows_of_records(table: pa.Table, records: np.ndarray) -> pa.Table:
+    """The part of a table sorted by record that spans the given, ascending records."""
+    if not len(records):
+        return table.slice(0, 0)
+    first, last = np.searchsorted(table["record"].to_numpy(), [records[0], records[-1] + 1])
+    return table.slice(first, last - first)
