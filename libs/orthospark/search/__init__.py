@@ -1,0 +1,1 @@
+"""The protein search: seeds, ranking and alignment, from Arrow to Arrow."""

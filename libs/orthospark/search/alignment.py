@@ -1,0 +1,283 @@
+"""The second pass of the search: Smith-Waterman in a band of diagonals, widened until it holds the alignment."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from orthospark.search.candidates import ALIGNMENTS
+from orthospark.search.scoring import (
+    BIAS_UNIT,
+    BLOSUM62,
+    GAP_EXTEND,
+    GAP_OPEN,
+    LETTER_BITS,
+    PROFILE_MARGIN,
+    Sequences,
+    build_profile,
+    letters_of,
+    measure_bias,
+    profile_size,
+    sequence_at,
+    sequences_of,
+    unpack_band,
+)
+from orthospark.search.simd import (
+    LANES,
+    TABLE_SIZE,
+    at,
+    filled,
+    greatest,
+    kernel,
+    load,
+    lowest_bit,
+    maximum,
+    running_maximum,
+    saturating_add,
+    shift_down,
+    spread_last,
+    step,
+    store,
+    widen,
+)
+
+_LEAST_SCORE = 45  # 22 bits
+_CLEARANCE = 16  # diagonals that the band must have on either side of the alignment
+_WIDEST = 4096
+_MOST_CELLS = 1 << 25
+_SIDE_DIAGONALS = 192  # how far from an alignment's ends a continuation is looked for
+_SIDE_ROWS = 256
+_ALIGNMENT = np.dtype([(name, np.int32) for name in ALIGNMENTS.names])
+_LETTERS = letters_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ").astype(np.int64)
+_LANE_NUMBERS = np.arange(LANES, dtype=np.int8)
+
+
+class _Room(NamedTuple):
+    """Memory for aligning one pair after another."""
+
+    cells: np.ndarray  # the band's scores, row by row, after a row of zeros
+    gaps: np.ndarray  # for each diagonal, the best score that ends in a gap in the target
+    profile: np.ndarray
+    bias: np.ndarray
+    by_letter: np.ndarray
+
+
+class _Pair(NamedTuple):
+    query: np.ndarray
+    target: np.ndarray
+    profile: np.ndarray
+    stride: int
+
+
+class _Band(NamedTuple):
+    """Rows `top` to `bottom` of `width` diagonals, from `low` on."""
+
+    low: int
+    width: int
+    top: int
+    bottom: int
+
+
+def align(queries: pa.Array, batch: pa.RecordBatch, pairs: pa.Table) -> pa.Table:
+    """Align candidates (`query`, `target`, `diagonal`) whose targets are all in a batch (`hash`, `sequence`).
+
+    Gives a row of ALIGNMENTS for each. One too weak to be significant in any reference has a `score` of 0, and no
+    positions or counts.
+    """
+    results = np.zeros(pairs.num_rows, _ALIGNMENT)
+    if pairs.num_rows:
+        query_text, target_text = sequences_of(queries), sequences_of(batch["sequence"])
+        query, bands = (pairs[name].to_numpy().astype(np.int64) for name in ("query", "diagonal"))
+        target = _rows_of(pairs["target"].to_numpy(), batch["hash"].to_numpy())
+        query_lengths, target_lengths = np.diff(query_text.offsets)[query], np.diff(target_text.offsets)[target]
+        longest = int(max(query_lengths.max(), target_lengths.max()))
+        small = np.minimum(query_lengths, target_lengths) * int(BLOSUM62.max()) + LANES < np.iinfo(np.int16).max
+        for chosen, cell in ((small, np.int16), (~small, np.int32)):
+            if chosen.any():
+                room = _new_room(longest, cell)
+                _align_pairs(query_text, target_text, query, target, bands, np.flatnonzero(chosen), room, results)
+    return pa.table([np.ascontiguousarray(results[name]) for name in ALIGNMENTS.names], schema=ALIGNMENTS)
+
+
+def _rows_of(wanted: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    order = np.argsort(hashes)
+    return order[np.searchsorted(hashes[order], wanted)]
+
+
+def _new_room(longest: int, cell: type) -> _Room:
+    cells: np.ndarray = np.empty(min(_MOST_CELLS, longest * _WIDEST) + _WIDEST, cell)
+    profile = np.empty(profile_size(TABLE_SIZE, longest), np.int8)
+    return _Room(
+        cells, np.empty(_WIDEST + LANES, cell), profile, np.empty(longest, np.int8), np.empty(TABLE_SIZE, np.int16)
+    )
+
+
+@kernel
+def _align_pairs(
+    queries: Sequences,
+    targets: Sequences,
+    query: np.ndarray,
+    target: np.ndarray,
+    bands: np.ndarray,
+    chosen: np.ndarray,
+    room: _Room,
+    results: np.ndarray,
+) -> None:
+    for index in chosen:
+        text = sequence_at(targets, target[index])
+        stride = build_profile(text, BLOSUM62, _LETTERS, room.profile)
+        _align_pair(
+            _Pair(sequence_at(queries, query[index]), text, room.profile, stride), bands[index], room, results[index]
+        )
+
+
+@step
+def _align_pair(pair: _Pair, hint: int, room: _Room, result: np.record) -> None:
+    result.target_length = len(pair.target)
+    low, high = unpack_band(hint)
+    band = _band_around(pair, low - _CLEARANCE, high + _CLEARANCE)
+    while True:
+        score = _fill(pair, band, room.cells, room.gaps)
+        if score <= result.raw_score:
+            return
+        result.raw_score = score
+        if score < _LEAST_SCORE:
+            return
+        low, high = _trace(pair, band, room, result)
+        low, high = _add_continuations(pair, band, result, low, high)
+        low, high = low - _CLEARANCE, high + _CLEARANCE
+        if band.low <= low and high < band.low + band.width:
+            return
+        band = _band_around(pair, min(low - _CLEARANCE, band.low), max(high + _CLEARANCE, band.low + band.width - 1))
+
+
+@step
+def _band_around(pair: _Pair, low: int, high: int) -> _Band:
+    """A band of whole vectors, centred on diagonals `low` to `high`, and as wide as they are if memory allows."""
+    affordable = _MOST_CELLS // min(len(pair.query), len(pair.target) + _WIDEST)
+    width = min(high - low + LANES, min(affordable, _WIDEST)) & -LANES
+    low = (low + high + 1 - width) // 2
+    return _Band(low, width, max(0, 1 - low - width), min(len(pair.query), len(pair.target) - low))
+
+
+@step
+def _scores(pair: _Pair, row: int, diagonal: int) -> np.ndarray:
+    """The scores of a row on one vector of diagonals."""
+    column = min(max(row + diagonal, -LANES), len(pair.target))
+    return load(pair.profile, (at(pair.query, row) & LETTER_BITS) * pair.stride + PROFILE_MARGIN + column)
+
+
+@step
+def _fill(pair: _Pair, band: _Band, cells: np.ndarray, gaps: np.ndarray) -> int:
+    """Compute the band's cells, and return the best."""
+    zero = best = filled(load(cells, 0), 0)
+    ramp = widen(load(_LANE_NUMBERS, 0), zero)  # the cost of extending a gap from the first lane to each
+    for lane in range(0, band.width + LANES, LANES):
+        store(cells, lane, zero)
+        store(gaps, lane, zero)
+    for row in range(band.top, band.bottom):
+        above, carried = (row - band.top) * band.width, zero
+        for lane in range(0, band.width, LANES):
+            from_above = shift_down(load(gaps, lane), load(gaps, lane + LANES))
+            matched = load(cells, above + lane) + widen(_scores(pair, row, band.low + lane), zero)
+            here = maximum(maximum(matched, zero), from_above)
+            from_left = maximum(running_maximum(here + ramp), carried)
+            carried = spread_last(from_left) - LANES
+            best = maximum(best, here)
+            store(gaps, lane, maximum(here - GAP_OPEN, from_above) - GAP_EXTEND)
+            store(cells, above + band.width + lane, maximum(here, from_left - (ramp + GAP_OPEN)))
+    return greatest(best)
+
+
+@step
+def _find_cell(cells: np.ndarray, score: int) -> int:
+    """The first cell with a score."""
+    cell = 0
+    while not load(cells, cell) == score:  # noqa: SIM201 (vectors have no `!=`)
+        cell += LANES
+    return cell + lowest_bit(load(cells, cell) == score)
+
+
+@step
+def _trace(pair: _Pair, band: _Band, room: _Room, result: np.record) -> tuple[int, int]:
+    """Walk back from the best cell, describe the alignment in `result`, and return its range of diagonals.
+
+    The corrected score is that of the path's best stretch, once each match has paid its residue's bias.
+    """
+    score = np.int64(result.raw_score)
+    cell = _find_cell(room.cells, score)
+    row, diagonal = band.top + cell // band.width - 1, band.low + cell % band.width
+    result.query_end, result.target_end = row + 1, row + diagonal + 1
+    measure_bias(pair.query, band.top, row + 1, room.bias, np.int64(0), room.by_letter)
+    low = high = diagonal
+    matched = identities = gap_opens = gap_columns = stretch = corrected = 0
+    while score > 0:
+        ours, theirs = at(pair.query, row) & LETTER_BITS, at(pair.target, row + diagonal) & LETTER_BITS
+        gain = at(BLOSUM62, ours * TABLE_SIZE + theirs)
+        if at(room.cells, cell - band.width) + gain == score:
+            matched, identities = matched + 1, identities + (ours == theirs)
+            stretch = max(stretch + gain * BIAS_UNIT - at(room.bias, row), 0)
+            corrected = max(corrected, stretch)
+            row, cell, score = row - 1, cell - band.width, score - gain
+        else:
+            rows, shift = _find_gap(room.cells, band, cell, diagonal - band.low)
+            gap_opens, gap_columns = gap_opens + 1, gap_columns + abs(shift)
+            stretch = max(stretch - (GAP_OPEN + abs(shift)) * BIAS_UNIT, 0)
+            row, diagonal, cell = row - rows, diagonal + shift, cell - rows * band.width + shift
+            low, high, score = min(low, diagonal), max(high, diagonal), at(room.cells, cell)
+    result.score = corrected // BIAS_UNIT
+    result.identities, result.mismatches = identities, matched - identities
+    result.columns, result.gap_opens = matched + gap_columns, gap_opens
+    result.query_start, result.target_start = row + 2, row + diagonal + 2
+    return low, high
+
+
+@step
+def _find_gap(cells: np.ndarray, band: _Band, cell: int, lane: int) -> tuple[int, int]:
+    """How many rows up, and how many diagonals across, the gap that ends in a cell began."""
+    length = 1
+    while True:
+        before = at(cells, cell) + GAP_OPEN + length * GAP_EXTEND
+        if length <= lane and at(cells, cell - length) == before:
+            return 0, -length
+        above = cell - length * (band.width - 1)
+        if lane + length < band.width and above >= 0 and at(cells, above) == before:
+            return length, length
+        length += 1
+
+
+@step
+def _add_continuations(pair: _Pair, band: _Band, result: np.record, low: int, high: int) -> tuple[int, int]:
+    """Stretch a range of diagonals over ungapped segments, before or after the alignment, that might repay a long gap."""
+    overlap = 16  # an alignment often runs on a little past the place where the gap belongs
+    for after in (False, True):
+        if after:
+            row, column = result.query_end - overlap, result.target_end - overlap
+            top, bottom, left, right = row, row + _SIDE_ROWS, column, column + _SIDE_ROWS
+        else:
+            row, column = result.query_start + overlap, result.target_start + overlap
+            top, bottom, left, right = row - _SIDE_ROWS, row, column - _SIDE_ROWS, column
+        top, bottom, left, right = max(top, 0), min(bottom, len(pair.query)), max(left, 0), min(right, len(pair.target))
+        for diagonal in range(
+            max(left - bottom, column - row - _SIDE_DIAGONALS), min(right - top, column - row + _SIDE_DIAGONALS), LANES
+        ):
+            best = _best_segments(pair, diagonal, max(top, left - diagonal - LANES), min(bottom, right - diagonal))
+            promising = best > 24
+            while promising:
+                lane = lowest_bit(promising)
+                promising &= promising - 1
+                found = diagonal + lane
+                outside = found < band.low or found >= band.low + band.width
+                if outside and (best > min(126, 8 + abs(found - column + row) * 3 // 4)) >> lane & 1:
+                    low, high = min(low, found), max(high, found)
+    return low, high
+
+
+@step
+def _best_segments(pair: _Pair, diagonal: int, top: int, bottom: int) -> np.ndarray:
+    """The best ungapped score, up to 127, on each of a vector of diagonals."""
+    running = best = filled(load(pair.profile, 0), 0)
+    for row in range(top, bottom):
+        running = maximum(saturating_add(running, _scores(pair, row, diagonal)), 0)
+        best = maximum(best, running)
+    return best

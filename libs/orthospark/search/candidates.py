@@ -1,0 +1,79 @@
+"""The tables that the search hands on, and the rule by which candidate lists are cut and merged."""
+
+import numpy as np
+import pyarrow as pa
+
+CANDIDATES = pa.schema(
+    [
+        ("query", pa.int32()),  # position among the queries
+        ("target", pa.int64()),  # hash of the reference sequence
+        ("family", pa.int64()),
+        ("rank_score", pa.int32()),
+        ("diagonal", pa.int32()),  # where to align: see `scoring.pack_band`
+    ]
+)
+
+ALIGNMENTS = pa.schema(
+    (name, pa.int32())
+    for name in (
+        "raw_score",  # BLOSUM62, gap costs 11 and 1
+        "score",  # corrected for biased composition
+        "identities",
+        "columns",
+        "mismatches",
+        "gap_opens",
+        "query_start",  # positions count from 1, and ends are inclusive
+        "query_end",
+        "target_start",
+        "target_end",
+        "target_length",
+    )
+)
+
+
+def list_depth(max_hits: int) -> int:
+    """How many candidates to align in order to report `max_hits` hits: the rank score only estimates the real one."""
+    return max_hits + max(5, max_hits // 5)
+
+
+def best_candidates(table: pa.Table, depth: int, family_places: int) -> pa.Table:
+    """Each query's first `depth` rows by falling rank score, then target, with at most `family_places` of a family.
+
+    The result is sorted by query, then in that order. Cutting partial lists first does not change it.
+    """
+    query, target, family, score = (table[name].to_numpy() for name in ("query", "target", "family", "rank_score"))
+    order = _order_by((query.astype(np.int64) << 32) - score, target)
+    if family_places < depth:
+        order = order[_places_in_family(query[order], family[order]) < family_places]
+    return table.take(order[_places_in_runs(query[order]) < depth])
+
+
+def _order_by(key: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
+    """As `np.lexsort`, but quicker: lists arrive as sorted runs, and the second key is sorted only where it matters."""
+    order = np.argsort(key, kind="stable")
+    key, tie_break = key[order], tie_break[order]
+    misplaced = (key[1:] == key[:-1]) & (tie_break[1:] < tie_break[:-1])
+    run = np.arange(len(key)) - _places_in_runs(key)
+    unsorted = np.zeros(len(key), bool)
+    unsorted[run[1:][misplaced]] = True
+    rows = np.flatnonzero(unsorted[run])
+    order[rows] = order[rows[np.lexsort((tie_break[rows], key[rows]))]]
+    return order
+
+
+def _places_in_family(query: np.ndarray, family: np.ndarray) -> np.ndarray:
+    """For rows sorted by query, how many earlier ones have the same query and family."""
+    families = pa.array(family).dictionary_encode().indices.to_numpy()
+    key = query.astype(np.int64) << 32 | families
+    order = np.argsort(key, kind="stable")
+    places = np.empty(len(key), np.int64)
+    places[order] = _places_in_runs(key[order])
+    return places
+
+
+def _places_in_runs(values: np.ndarray) -> np.ndarray:
+    """Each value's position within its run of equal values."""
+    rows = np.arange(len(values))
+    starts = np.zeros(len(values), np.int64)
+    starts[1:] = np.where(values[1:] != values[:-1], rows[1:], 0)
+    return rows - np.maximum.accumulate(starts)

@@ -1,0 +1,140 @@
+"""From one target's seeds to the queries that resemble it, each with a few anchors: places where the two match."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from orthospark.search.index import AHEAD, POSITION_BITS, Index, Probes
+from orthospark.search.seeds import MEMBER_BITS, PADDING, SHAPE_BITS, Scheme, Strip
+from orthospark.search.simd import at, count_bits, filled, load, load8, prefetch, step, store
+
+MAX_ANCHORS = 6
+# `weight` adds up the likeness of the matches on and near an anchor's diagonal; the other fields are the best one's.
+ANCHOR = np.dtype([("row", np.int32), ("diagonal", np.int32), ("likeness", np.int32), ("weight", np.int32)])
+PAIR = np.dtype([("query", np.int32), ("anchors", np.int32), ("matches", np.int32)])
+
+_BEFORE_SEED = 24  # where a seed lies in the window that is compared
+_NEAR = 12
+_CHUNK = 2048
+
+
+class Matches(NamedTuple):
+    """Seed matches waiting to be checked, and the pairs that they have given for the current target."""
+
+    seeds: np.ndarray
+    positions: np.ndarray
+    likeness: np.ndarray
+    pair_of: np.ndarray  # by query; stale unless that pair names the query
+    pairs: np.ndarray
+    anchors: np.ndarray
+
+
+def new_matches(index: Index) -> Matches:
+    """Room for the matches of any target with a block."""
+    fullest = int(np.diff(index.table.buckets).max())
+    seeds, positions, likeness = np.zeros((3, _CHUNK + fullest + AHEAD + 8), np.uint32)
+    queries = len(index.lengths)
+    return Matches(
+        seeds,
+        positions,
+        likeness,
+        np.zeros(queries, np.int32),
+        np.zeros(queries, PAIR),
+        np.zeros((queries, MAX_ANCHORS), ANCHOR),
+    )
+
+
+@step
+def find_pairs(
+    index: Index, strip: Strip, start: int, scheme: Scheme, probes: Probes, first: int, last: int, matches: Matches
+) -> int:
+    """Gather the pairs of the target at `start`, whose probes are `first` to `last`, and return their number."""
+    pairs = 0
+    while first < last:
+        first, count = _list_entries(index, probes, first, last, matches)
+        count = _keep_tagged(index, matches, count)
+        count = _keep_alike(index, strip, scheme, matches, count)
+        for match in range(count):
+            position = at(matches.positions, match)
+            query = at(index.owners, position // PADDING)
+            pair = at(matches.pair_of, query)
+            if pair >= pairs or matches.pairs[pair].query != query:
+                pair, pairs = pairs, pairs + 1
+                store(matches.pair_of, query, pair)
+                matches.pairs[pair].query = query
+                matches.pairs[pair].anchors = matches.pairs[pair].matches = 0
+            row = position - at(index.starts, query)
+            column = (at(matches.seeds, match) >> SHAPE_BITS) - start
+            _add_match(matches.pairs[pair], matches.anchors[pair], row, column - row, at(matches.likeness, match))
+    return pairs
+
+
+@step
+def _list_entries(index: Index, probes: Probes, probe: int, last: int, matches: Matches) -> tuple[int, int]:
+    """Copy out buckets until a chunk is full. An entry with the probe's tag is left as a bare position."""
+    count = 0
+    while probe < last and count < _CHUNK:
+        prefetch(index.table.entries, at(probes.begins, probe + AHEAD))
+        begin = at(probes.begins, probe)
+        size, copied = at(probes.ends, probe) - begin, 0
+        while True:
+            entries = load8(index.table.entries, begin + copied)
+            store(matches.positions, count + copied, entries ^ at(probes.tags, probe))
+            store(matches.seeds, count + copied, filled(entries, at(probes.seeds, probe)))
+            copied += 8
+            if copied >= size:
+                break
+        probe, count = probe + 1, count + size
+    return probe, count
+
+
+@step
+def _keep_tagged(index: Index, matches: Matches, count: int) -> int:
+    kept = 0
+    for match in range(count):
+        position = at(matches.positions, match)
+        store(matches.positions, kept, position)
+        store(matches.seeds, kept, at(matches.seeds, match))
+        kept += position < 1 << POSITION_BITS
+    return kept
+
+
+@step
+def _keep_alike(index: Index, strip: Strip, scheme: Scheme, matches: Matches, count: int) -> int:
+    """Keep the matches whose seeds are truly equal and whose surroundings are more alike than chance makes them."""
+    kept = 0
+    for match in range(count):
+        coming = at(matches.positions, match + AHEAD // 2) - _BEFORE_SEED
+        prefetch(index.codes, coming)
+        prefetch(index.codes, coming + 63)
+        position, seed = at(matches.positions, match), at(matches.seeds, match)
+        difference = load(index.codes, position - _BEFORE_SEED) ^ load(strip.codes, (seed >> SHAPE_BITS) - _BEFORE_SEED)
+        same_group = ~(difference > (1 << MEMBER_BITS) - 1)
+        likeness = count_bits(same_group) + count_bits(difference == 0)
+        unmatched = at(scheme.patterns, seed & (1 << SHAPE_BITS) - 1) & ~(same_group >> _BEFORE_SEED)
+        store(matches.positions, kept, position)
+        store(matches.seeds, kept, seed)
+        store(matches.likeness, kept, likeness)
+        kept += (unmatched == 0) & (likeness >= scheme.least_likeness)
+    return kept
+
+
+@step
+def _add_match(pair: np.record, anchors: np.ndarray, row: int, diagonal: int, likeness: int) -> None:
+    """Add a match to the anchor on a nearby diagonal, or make it an anchor, if need be in place of the lightest."""
+    pair.matches += 1
+    lightest = 0
+    for index in range(pair.anchors):
+        anchor = anchors[index]
+        if abs(anchor.diagonal - diagonal) <= _NEAR:
+            anchor.weight += likeness
+            if likeness > anchor.likeness:
+                anchor.row, anchor.diagonal, anchor.likeness = row, diagonal, likeness
+            return
+        if anchor.weight < anchors[lightest].weight:
+            lightest = index
+    if pair.anchors < MAX_ANCHORS:
+        lightest = pair.anchors
+        pair.anchors += 1
+    anchor = anchors[lightest]
+    anchor.row, anchor.diagonal, anchor.likeness, anchor.weight = row, diagonal, likeness, likeness

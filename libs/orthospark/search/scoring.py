@@ -1,0 +1,160 @@
+"""What ranking and alignment share: sequences as bytes, BLOSUM62, score profiles, composition bias and bands.
+
+Throughout, a *letter* is the low five bits of a residue's ASCII code, a *row* is a position in the query, a *column* a
+position in the target, and a *diagonal* is column minus row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numba import njit
+
+from orthospark.search.simd import LANES, TABLE_SIZE, at, filled, load, load32, look_up, step, store
+
+GAP_OPEN = 11
+GAP_EXTEND = 1
+LETTER_BITS = TABLE_SIZE - 1
+PROFILE_MARGIN = 2 * LANES
+BIAS_UNIT = 8  # biases are in eighths of a point
+
+_BIAS_REACH = 20
+_SPREAD_BITS = 12
+_ORDER = "ARNDCQEGHILKMFPSTWYVBZX"
+_LOWER_TRIANGLE = """
+ 4
+-1  5
+-2  0  6
+-2 -2  1  6
+ 0 -3 -3 -3  9
+-1  1  0  0 -3  5
+-1  0  0  2 -4  2  5
+ 0 -2  0 -1 -3 -2 -2  6
+-2  0  1 -1 -3  0  0 -2  8
+-1 -3 -3 -3 -1 -3 -3 -4 -3  4
+-1 -2 -3 -4 -1 -2 -3 -4 -3  2  4
+-1  2  0 -1 -3  1  1 -2 -1 -3 -2  5
+-1 -1 -2 -3 -1  0 -2 -3 -2  1  2 -1  5
+-2 -3 -3 -3 -2 -3 -3 -3 -1  0  0 -3  0  6
+-1 -2 -2 -1 -3 -1 -1 -2 -2 -3 -3 -1 -2 -4  7
+ 1 -1  1  0 -1  0  0  0 -1 -2 -2  0 -1 -2 -1  4
+ 0 -1  0 -1 -1 -1 -1 -2 -2 -1 -1 -1 -1 -2 -1  1  5
+-3 -3 -4 -4 -2 -2 -3 -2 -2 -3 -2 -3 -1  1 -4 -3 -2 11
+-2 -2 -2 -3 -2 -1 -2 -3  2 -1 -1 -2 -1  3 -3 -2 -2  2  7
+ 0 -3 -3 -3 -1 -2 -2 -3 -3  3  1 -2  1 -1 -2 -2  0 -3 -1  4
+-2 -1  3  4 -3  0  1 -1  0 -3 -4  0 -3 -3 -2  0 -1 -4 -3 -3  4
+-1  0  0  1 -3  3  4 -2  0 -3 -3  1 -1 -3 -1  0 -1 -3 -2 -2  1  4
+ 0 -1 -1 -1 -2 -1 -1 -1 -1 -1 -1 -1 -1 -1 -2  0  0 -2 -1 -1 -1 -1 -1
+"""
+_PERCENT = (8.3, 5.5, 4.1, 5.5, 1.4, 3.9, 6.7, 7.1, 2.3, 5.9, 9.7, 5.8, 2.4, 3.9, 4.7, 6.6, 5.3, 1.1, 2.9, 6.9)
+
+
+def letters_of(residues: str) -> np.ndarray:
+    """The letters of a string of residues."""
+    return np.frombuffer(residues.encode(), np.uint8) & LETTER_BITS
+
+
+def _blosum62() -> np.ndarray:
+    """Scores by letter. J, O, U and whatever is no residue score as X."""
+    scores = np.zeros((len(_ORDER), len(_ORDER)), np.int8)
+    rows, columns = np.tril_indices(len(_ORDER))
+    scores[rows, columns] = scores[columns, rows] = np.array(_LOWER_TRIANGLE.split(), np.int8)
+    place = np.full(TABLE_SIZE, _ORDER.index("X"))
+    place[letters_of(_ORDER)] = range(len(_ORDER))
+    return np.ascontiguousarray(scores[place][:, place])
+
+
+BLOSUM62 = _blosum62()
+# How much better two letters score than the second does against Swiss-Prot's average residue.
+_EXCESS = np.rint(BIAS_UNIT * (BLOSUM62 - np.dot(_PERCENT, BLOSUM62[letters_of(_ORDER[:20])]) / 100)).astype(np.int16)
+
+
+class Sequences(NamedTuple):
+    """An Arrow array of strings as kernels read it."""
+
+    text: np.ndarray
+    offsets: np.ndarray
+
+
+def sequences_of(strings: pa.Array | pa.ChunkedArray) -> Sequences:
+    """View an array of strings, without copying its text."""
+    if isinstance(strings, pa.ChunkedArray):
+        strings = strings.combine_chunks()
+    strings = strings.cast(pa.large_string())
+    _, offsets, text = strings.buffers()
+    view = np.frombuffer(text or b"", np.uint8)
+    view.flags.writeable = False  # to Numba, a writable array is another type, to be compiled anew
+    return Sequences(view, np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset).copy())
+
+
+@njit(inline="always")  # a step may not return a new view
+def sequence_at(sequences: Sequences, index: int) -> np.ndarray:
+    """One sequence's text."""
+    return sequences.text[at(sequences.offsets, index) : at(sequences.offsets, index + 1)]
+
+
+def profile_size(rows: int, longest: int) -> int:
+    """The bytes needed by the profile of a sequence."""
+    return rows * (longest + 2 * PROFILE_MARGIN + LANES)
+
+
+@step
+def build_profile(text: np.ndarray, matrix: np.ndarray, rows: np.ndarray, profile: np.ndarray) -> int:
+    """Score each of a matrix's `rows` against a sequence, with margins of -1, and return the stride.
+
+    The score of row `r` and column `c` is `profile[r * stride + PROFILE_MARGIN + c]`.
+    """
+    stride = (len(text) + 2 * PROFILE_MARGIN + LANES - 1) & -LANES
+    margin = filled(load(profile, 0), -1)
+    for row in rows:
+        first = row * stride + PROFILE_MARGIN
+        translate(text, matrix[row], profile, first)
+        for column in range(0, PROFILE_MARGIN, LANES):
+            store(profile, first - PROFILE_MARGIN + column, margin)
+            store(profile, first + len(text) + column, margin)
+    return stride
+
+
+@step
+def translate(text: np.ndarray, table: np.ndarray, out: np.ndarray, start: int) -> None:
+    """Write `table[letter]` for each residue from `out[start]` on, reading nothing past the end of the text."""
+    if len(text) < TABLE_SIZE:
+        for position in range(len(text)):
+            store(out, start + position, at(table, at(text, position) & LETTER_BITS))
+        return
+    for chunk in range(0, len(text), TABLE_SIZE):
+        position = min(chunk, len(text) - TABLE_SIZE)
+        store(out, start + position, look_up(load32(table, 0), load32(text, position) & LETTER_BITS))
+
+
+@step
+def measure_bias(text: np.ndarray, first: int, last: int, bias: np.ndarray, start: int, sums: np.ndarray) -> None:
+    """For residues `first` to `last`, how much better each scores against its neighbours than against average ones.
+
+    A match owes that much of its score to the local composition (Hauser et al. 2016). The values go to `bias[start + row]`.
+    """
+    window = filled(load32(_EXCESS, 0), 0)
+    for row in range(max(0, first - _BIAS_REACH - 1), min(len(text), first + _BIAS_REACH)):
+        window = window + load32(_EXCESS, (at(text, row) & LETTER_BITS) * TABLE_SIZE)
+    for row in range(first, last):
+        if row + _BIAS_REACH < len(text):
+            window = window + load32(_EXCESS, (at(text, row + _BIAS_REACH) & LETTER_BITS) * TABLE_SIZE)
+        if row > _BIAS_REACH:
+            window = window - load32(_EXCESS, (at(text, row - _BIAS_REACH - 1) & LETTER_BITS) * TABLE_SIZE)
+        store(sums, 0, window)
+        letter = at(text, row) & LETTER_BITS
+        others = at(sums, letter) - at(_EXCESS, letter * TABLE_SIZE + letter)
+        store(bias, start + row, (others + _BIAS_REACH) // (2 * _BIAS_REACH))
+
+
+@step
+def pack_band(low: int, high: int) -> int:
+    """The `diagonal` of a candidate: the range of diagonals on which it was found, in 32 bits."""
+    return low << _SPREAD_BITS | min(high - low, (1 << _SPREAD_BITS) - 1)
+
+
+@step
+def unpack_band(band: int) -> tuple[int, int]:
+    """The lowest and highest diagonal given to `pack_band`."""
+    low = band >> _SPREAD_BITS
+    return low, low + (band & (1 << _SPREAD_BITS) - 1)
