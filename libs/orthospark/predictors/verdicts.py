@@ -1,0 +1,87 @@
+"""The last step of every method: propagate the scores, apply the taxon's rules, and cut."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from orthospark.core import arrays
+from orthospark.core.run import Cutoff
+from orthospark.core.schemas import SCORE_SCALE, SCORES, Verdict
+from orthospark.go.ontology import ASPECTS, Ontology
+from orthospark.go.propagation import propagate
+
+DO_NOT_ANNOTATE = "gocheck_do_not_annotate"
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Scored terms before the last step: in any order, with or without their ancestors."""
+
+    records: np.ndarray
+    terms: np.ndarray  # indexes in the ontology
+    scores: np.ndarray  # from 0 to 1
+    supported: np.ndarray  # False where only the term's frequency speaks for it
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        return Scored(self.records[rows], self.terms[rows], self.scores[rows], self.supported[rows])
+
+
+@dataclass(frozen=True)
+class TaxonRules:
+    """The terms that cannot be confident in one taxon. Each mask includes its terms' descendants."""
+
+    forbidden: np.ndarray
+    outside_clade: np.ndarray
+
+
+def decide(
+    scored: Scored,
+    ontology: Ontology,
+    cutoffs: Mapping[str, Cutoff],
+    rules: TaxonRules | None = None,
+    vague: np.ndarray | None = None,
+) -> tuple[pa.Table, np.ndarray]:
+    """The SCORES table, and the numbers of its rows that hold the most specific confident terms.
+
+    A `vague` term may be confident, but is never the most specific; by default these are GO's do-not-annotate terms.
+    """
+    points = np.rint(scored.scores * SCORE_SCALE)
+    needed = np.array([round(cutoffs[aspect].score * SCORE_SCALE) for aspect in ASPECTS])[ontology.aspects]
+    records, terms, best = propagate(ontology, scored.records, scored.terms, points)
+    below_root = ~ontology.is_root[terms]
+    records, terms, best = records[below_root], terms[below_root], best[below_root]
+    pairs = pair_keys(records, terms)
+
+    verdicts = np.where(best >= needed[terms], np.int8(Verdict.PRIOR_ONLY), np.int8(Verdict.BELOW_CUTOFF))
+    passed = scored.take(np.flatnonzero(scored.supported & (points > 0) & (points >= needed[scored.terms])))
+    verdicts[_rows_at_or_above(ontology, pairs, passed.records, passed.terms)] = Verdict.CONFIDENT
+    if rules is not None:
+        verdicts[rules.outside_clade[terms] & (verdicts == Verdict.CONFIDENT)] = Verdict.OUTSIDE_CLADE
+        verdicts[rules.forbidden[terms]] = Verdict.FORBIDDEN
+
+    vague = ontology.in_subset(DO_NOT_ANNOTATE) if vague is None else vague
+    reportable = (verdicts == Verdict.CONFIDENT) & ~vague[terms]
+    children, places = spread(ontology.parent_offsets, terms[reportable])
+    reportable[_rows_at_or_above(ontology, pairs, records[reportable][children], ontology.parents[places])] = False
+    table = pa.table([records, ontology.numbers[terms], best.astype(np.int16), verdicts], SCORES)
+    return table, np.flatnonzero(reportable)
+
+
+def pair_keys(records: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """One number per (record, term), which sorts as the pairs do."""
+    return records.astype(np.int64) << 32 | terms
+
+
+def spread(offsets: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For every value of the chosen lists: its list's position in `lists`, and its own place among all values."""
+    sizes = offsets[lists + 1] - offsets[lists]
+    owners = np.repeat(np.arange(len(lists)), sizes)
+    return owners, np.arange(len(owners)) + (offsets[lists] - np.cumsum(sizes) + sizes)[owners]
+
+
+def _rows_at_or_above(ontology: Ontology, pairs: np.ndarray, records: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    records, terms, _ = propagate(ontology, records, terms, np.ones(len(terms), np.float32))
+    rows = arrays.positions_in(pairs, pair_keys(records, terms))
+    return rows[rows >= 0]

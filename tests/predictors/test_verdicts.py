@@ -1,0 +1,50 @@
+import numpy as np
+
+from orthospark.core.run import Cutoff
+from orthospark.core.schemas import Verdict
+from orthospark.go.ontology import ASPECTS, Ontology, Term
+from orthospark.predictors.verdicts import DO_NOT_ANNOTATE, Scored, TaxonRules, decide
+
+HALF = dict.fromkeys(ASPECTS, Cutoff(0.5))
+
+
+def test_the_last_step_agrees_with_its_definition_on_random_ontologies():
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        parents = [tuple(random.integers(0, n, 2).tolist()) if n else () for n in range(25)]
+        vague = random.random(25) < 0.2
+        go = Ontology.from_terms(
+            Term(n, "", "BP", parents[n], (), (DO_NOT_ANNOTATE,) * int(vague[n])) for n in range(25)
+        )
+        above = [set(go.ancestors_of(n).tolist()) for n in range(25)]
+        rules = TaxonRules(*(go.with_descendants((random.random(25) < 0.08) & ~go.is_root) for _ in range(2)))
+        rows = (
+            random.integers(0, 3, 20),
+            random.integers(0, 25, 20),
+            random.integers(1, 11, 20),
+            random.random(20) < 0.7,
+        )
+        table, calls = decide(Scored(rows[0], rows[1], rows[2] / 10, rows[3]), go, HALF, rules)
+
+        expected = {}
+        for record in range(3):
+            for term in range(1, 25):
+                below = [(s, known) for r, t, s, known in zip(*rows, strict=True) if r == record and term in above[t]]
+                if not below:
+                    continue
+                score = max(below)[0]
+                verdict = Verdict.PRIOR_ONLY if score >= 5 else Verdict.BELOW_CUTOFF
+                if any(s >= 5 and known for s, known in below):
+                    verdict = Verdict.OUTSIDE_CLADE if rules.outside_clade[term] else Verdict.CONFIDENT
+                expected[record, term] = score * 100, Verdict.FORBIDDEN if rules.forbidden[term] else verdict
+        assert [tuple(row.values()) for row in table.to_pylist()] == [(*key, *value) for key, value in expected.items()]
+        fit = [(r, t) for (r, t), (_, verdict) in expected.items() if verdict == Verdict.CONFIDENT and not vague[t]]
+        specific = [(r, t) for r, t in fit if not any(q == r and u != t and t in above[u] for q, u in fit)]
+        assert [(row["record"], row["term"]) for row in table.take(calls).to_pylist()] == specific
+
+
+def test_no_rows_give_no_scores():
+    nothing = np.zeros(0, np.int32)
+    go = Ontology.from_terms([Term(1, "root", "MF")])
+    table, calls = decide(Scored(nothing, nothing, np.zeros(0), np.zeros(0, bool)), go, HALF)
+    assert len(table) == len(calls) == 0
