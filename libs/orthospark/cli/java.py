@@ -1,0 +1,76 @@
+"""Finding a Java that can run Spark, and fetching one where there is none."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock
+
+from orthospark.cli.cache import cache_folder
+from orthospark.core.errors import OrthosparkError
+from orthospark.core.progress import log
+
+# Hadoop 3.4.2 calls Subject.getSubject, which throws from Java 23 on.
+_SUPPORTED = range(17, 23)
+_PACKAGE = "openjdk=21"
+
+
+def find_java() -> Path:
+    """The home of the first suitable Java: JAVA_HOME's, the one on PATH, or the one fetched earlier."""
+    unsuitable = []
+    for program in _candidates():
+        home, version = _describe(program)
+        if version in _SUPPORTED:
+            return home
+        unsuitable.append(f"{program} is Java {version}" if version else f"{program} does not run")
+    found = "; ".join(unsuitable) or "none was found"
+    raise OrthosparkError(
+        f"Spark needs Java 17 or 21, but {found}. "
+        "Set JAVA_HOME to one, or fetch one without root: python -m orthospark.cli.prepare"
+    )
+
+
+def fetch_java() -> Path:
+    """Install conda-forge's OpenJDK into the cache, and return its home."""
+    import rattler
+
+    async def install() -> None:
+        records = await rattler.solve(["conda-forge"], [_PACKAGE], virtual_packages=rattler.VirtualPackage.detect())
+        await rattler.install(records, target_prefix=_fetched_prefix(), show_progress=False)
+
+    log.info("Fetching Java into %s", _fetched_prefix())
+    with FileLock(cache_folder() / "java.lock"):
+        try:
+            asyncio.run(install())
+        except Exception as error:  # rattler's exceptions have no common base
+            raise OrthosparkError(f"Java could not be fetched from conda-forge: {error}") from error
+    return find_java()
+
+
+def _fetched_prefix() -> Path:
+    return cache_folder() / "java"
+
+
+def _candidates() -> Iterator[Path]:
+    if home := os.environ.get("JAVA_HOME"):
+        yield Path(home, "bin", "java")
+    if program := shutil.which("java"):
+        yield Path(program)
+    if (fetched := _fetched_prefix() / "lib" / "jvm" / "bin" / "java").exists():
+        yield fetched
+
+
+def _describe(program: Path) -> tuple[Path, int | None]:
+    """A Java's home and major version. It is asked, because the program may be a version manager's shim."""
+    try:
+        command = [str(program), "-Xmx32m", "-XshowSettings:properties", "-version"]
+        answer = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stderr
+    except OSError:
+        return program, None
+    home = re.search(r"java\.home = (.+)", answer)
+    version = re.search(r"java\.specification\.version = (?:1\.)?(\d+)", answer)
+    return (Path(home[1]), int(version[1])) if home and version else (program, None)
