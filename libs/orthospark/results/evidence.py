@@ -1,0 +1,149 @@
+"""evidence/: the tables behind a result, which let `explain` and `export` work without the store.
+
+Each table is one Arrow file, and its n-th batch belongs to the n-th part of the proteome.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from orthospark.core import files, schemas
+from orthospark.core.errors import InputError
+from orthospark.core.run import Run
+from orthospark.go.ontology import Ontology
+from orthospark.results import layout
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that is known of a range of records. Each table has the schema of its name."""
+
+    proteins: pa.Table  # invalid records included
+    scores: pa.Table = field(default_factory=schemas.SCORES.empty_table)
+    calls: pa.Table = field(default_factory=schemas.CALLS.empty_table)
+    hits: pa.Table = field(default_factory=schemas.HITS.empty_table)
+    donors: pa.Table = field(default_factory=schemas.DONORS.empty_table)  # those that the hits name
+    orthogroups: pa.Table = field(default_factory=schemas.ORTHOGROUPS.empty_table)
+    groups: pa.Table = field(default_factory=schemas.GROUPS.empty_table)  # those that are assigned
+    support: pa.Table = field(default_factory=schemas.SUPPORT.empty_table)
+
+    def of_record(self, record: int) -> "Evidence":
+        narrowed = {
+            name: table.filter(table["record"].to_numpy() == record)
+            for name, table in vars(self).items()
+            if "record" in table.column_names
+        }
+        return replace(self, **narrowed)
+
+
+def _without(schema: pa.Schema, *names: str) -> pa.Schema:
+    return pa.schema(column for column in schema if column.name not in names)
+
+
+_KEPT = {
+    "proteins": _without(schemas.PROTEINS, "sequence", "hash"),
+    "scores": schemas.SCORES,
+    "calls": schemas.CALLS,
+    "hits": _without(schemas.HITS, "identities", "donor_length"),
+    "donors": _without(schemas.DONORS, "groups"),
+    "orthogroups": schemas.ORTHOGROUPS,
+    "groups": schemas.GROUPS,
+    "support": schemas.SUPPORT,
+}
+_OPTIONS = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
+
+
+def _table_path(folder: str, name: str) -> str:
+    return files.join(folder, layout.EVIDENCE, f"{name}.arrow")
+
+
+def remove_evidence(folder: str) -> None:
+    """Delete the files that EvidenceWriter and the report keep, and nothing that a user has put beside them."""
+    for name in _KEPT:
+        files.remove(_table_path(folder, name))
+    for name in (layout.ONTOLOGY, layout.PROFILE):
+        files.remove(files.join(folder, name))
+    evidence = files.join(folder, layout.EVIDENCE)
+    if files.is_folder(evidence) and not files.list_folder(evidence):
+        files.remove(evidence)
+
+
+class EvidenceWriter:
+    """Its files take their names when `drafts` closes."""
+
+    def __init__(self, drafts: ExitStack, folder: str, ontology: Ontology) -> None:
+        def start(path: str, schema: pa.Schema) -> pa.ipc.RecordBatchFileWriter:
+            stream = drafts.enter_context(files.create(path))
+            return drafts.enter_context(pa.ipc.new_file(stream, schema, options=_OPTIONS))
+
+        start(files.join(folder, layout.ONTOLOGY), ontology.table.schema).write_table(ontology.table)
+        self._writers = {name: start(_table_path(folder, name), schema) for name, schema in _KEPT.items()}
+
+    def add(self, evidence: Evidence) -> None:
+        for name, schema in _KEPT.items():
+            table = getattr(evidence, name).select(schema.names).cast(schema)
+            columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
+            self._writers[name].write_batch(pa.record_batch(columns, schema))
+
+
+class ResultFolder:
+    """One proteome's results, read back."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._readers: dict[str, pa.ipc.RecordBatchFileReader] = {}
+
+    @cached_property
+    def run(self) -> Run:
+        path = files.join(self.path, layout.RUN)
+        try:
+            return msgspec.json.decode(files.read_bytes(path), type=Run)
+        except msgspec.DecodeError as error:
+            raise InputError(f"not a record of an orthospark run ({error})", path) from error
+
+    @cached_property
+    def ontology(self) -> Ontology:
+        return Ontology(self._open(files.join(self.path, layout.ONTOLOGY)).read_all())
+
+    def table(self, name: str, part: int) -> pa.Table:
+        return pa.Table.from_batches([self._open(_table_path(self.path, name)).get_batch(part)])
+
+    def parts(self, *names: str) -> Iterator[Evidence]:
+        """Each part, with its proteins and the named tables."""
+        for part in range(self._open(_table_path(self.path, "proteins")).num_record_batches):
+            yield Evidence(**{name: self.table(name, part) for name in ("proteins", *names)})
+
+    def proteins(self) -> pa.Table:
+        return self._open(_table_path(self.path, "proteins")).read_all()
+
+    def evidence_of(self, record: int) -> Evidence:
+        part = next(n for n, part in enumerate(self.parts()) if np.any(part.proteins["record"].to_numpy() == record))
+        return Evidence(**{name: self.table(name, part) for name in _KEPT}).of_record(record)
+
+    def _open(self, path: str) -> pa.ipc.RecordBatchFileReader:
+        if path not in self._readers:
+            try:
+                self._readers[path] = pa.ipc.open_file(files.read_bytes(path))
+            except pa.ArrowInvalid as error:
+                raise InputError("the file is damaged; annotate the proteome again", path) from error
+        return self._readers[path]
+
+
+def open_results(folder: str) -> list[ResultFolder]:
+    """The results in a folder: one proteome's, or those in its subfolders."""
+    if not files.is_folder(folder):
+        raise InputError("no such folder", folder)
+    if files.exists(files.join(folder, layout.RUN)):
+        return [ResultFolder(folder)]
+    listing = files.join(folder, layout.MEMBERS)
+    names = files.read_json(listing) if files.exists(listing) else map(files.name_of, files.list_folder(folder))
+    members = (files.join(folder, name) for name in names)
+    found = [ResultFolder(path) for path in members if files.exists(files.join(path, layout.RUN))]
+    if not found:
+        raise InputError(f"holds no finished results: there is no {layout.RUN} in it or in its subfolders", folder)
+    return found

@@ -1,0 +1,147 @@
+"""Claiming an output folder, and filling it with one proteome's results."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from orthospark.core import files
+from orthospark.core.errors import InputError
+from orthospark.core.run import Run
+from orthospark.go.ontology import Ontology
+from orthospark.results import layout, tables
+from orthospark.results.changes import CHANGE_COLUMNS, Previous, change_columns, find_changes
+from orthospark.results.evidence import Evidence, EvidenceWriter, ResultFolder
+from orthospark.results.links import Links, Outcome
+from orthospark.results.tsv import Sheet
+
+_DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.partial")  # what a kill leaves of files.create
+_UNSAFE_IN_NAME = re.compile(r"[/\\\x00-\x1f\x7f]|^[.\s]|\s$")
+_LONGEST_NAME = 200  # bytes; most file systems stop at 255
+
+
+def claim(out: str, run_key: str, *, overwrite: bool) -> None:
+    """Reserve a folder for the run that `run_key` identifies, or refuse before any work is done.
+
+    The same run may always come back, since it would write the same results, unless someone has edited them.
+    """
+    if files.exists(out) and not files.is_folder(out):
+        raise InputError("this is a file, where a folder for the results is needed", out)
+    marker, evidence = files.join(out, layout.MARKER), files.join(out, layout.EVIDENCE)
+    entries = files.list_folder(out)
+    if files.is_folder(evidence):
+        entries = [path for path in entries if path != evidence] + files.list_folder(evidence)
+    drafts = [path for path in entries if _DRAFT.fullmatch(files.name_of(path))]
+    held = [path for path in entries if path != marker and path not in drafts]
+    signature = hashlib.sha256(run_key.encode(errors="replace")).hexdigest().encode() + b"\n"
+    if held and not overwrite:
+        if marker not in entries or files.read_bytes(marker) != signature:
+            what = "another run's results" if marker in entries else f"other files, such as {files.name_of(held[0])}"
+            raise InputError(f"the folder holds {what}; choose another, or pass --overwrite", out)
+        _refuse_edits(out, held)
+    for draft in drafts:
+        files.remove(draft)
+    files.write_bytes(marker, signature)
+
+
+def _refuse_edits(out: str, held: list[str]) -> None:
+    finished = files.info(files.join(out, layout.RUN)).mtime_ns
+    for path in held:
+        if finished and files.name_of(path) in layout.OWN_NAMES and files.info(path).mtime_ns > finished:
+            raise InputError("it was changed after the run; choose another folder, or pass --overwrite", path)
+
+
+def folder_name(proteome: str) -> str:
+    """The proteome's name if a folder can have it; otherwise its safe letters and a digest that keeps it distinct."""
+    encoded = proteome.encode(errors="backslashreplace")
+    reserved = proteome.lower() in layout.OWN_NAMES
+    if 0 < len(encoded) <= _LONGEST_NAME and not reserved and not _UNSAFE_IN_NAME.search(proteome):
+        return proteome
+    return f"{re.sub(r'[^A-Za-z0-9]', '_', proteome)[:60]}-{hashlib.sha256(encoded).hexdigest()[:10]}"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a finished folder holds. `counts` is that of run.json: proteins, each status, annotations and more."""
+
+    proteome: str
+    folder: str
+    counts: dict[str, int]
+
+    def __str__(self) -> str:
+        annotated, proteins, annotations = (self.counts[name] for name in ("annotated", "proteins", "annotations"))
+        return f"{self.proteome}: {annotated:,} of {proteins:,} proteins annotated with {annotations:,} terms"
+
+
+class ResultWriter:
+    """Writes a proteome's files part by part. Until `finish` they are drafts, and earlier results stay as they are."""
+
+    def __init__(self, out: str, proteome: str, ontology: Ontology) -> None:
+        self._out, self._proteome, self._ontology = out, proteome, ontology
+        self._drafts = ExitStack()
+        self._evidence = EvidenceWriter(self._drafts, out, ontology)
+        self._scores = tables.ScoreFile(self._drafts, self._path(layout.SCORES), ontology)
+        self._annotations = self._sheet(layout.ANNOTATIONS, tables.ANNOTATION_COLUMNS)
+        self._proteins = self._sheet(layout.PROTEINS, tables.PROTEIN_COLUMNS)
+        self._changes: Sheet | None = None
+        self._counts = Counter({"proteins": 0, **{outcome.status: 0 for outcome in Outcome}, "annotations": 0})
+
+    def add(self, evidence: Evidence, previous: Previous | None = None) -> None:
+        """Write the next range of records and, given what an earlier release said of them, their changes."""
+        links = Links(evidence, self._ontology)
+        with ThreadPoolExecutor(2) as pool:
+            compressing = [pool.submit(self._scores.add, links), pool.submit(self._evidence.add, evidence)]
+            self._annotations.write(tables.annotation_columns(self._proteome, links))
+            self._proteins.write(tables.protein_columns(self._proteome, links))
+            self._counts.update(Outcome(outcome).status for outcome in links.outcomes)
+            self._counts.update(proteins=len(links.ids), annotations=len(links.call_terms))
+            if previous is not None:
+                changes = find_changes(links, previous)
+                self._changes = self._changes or self._sheet(layout.CHANGES, CHANGE_COLUMNS)
+                self._changes.write(change_columns(self._proteome, links, previous, changes))
+        for task in compressing:
+            task.result()
+
+    def finish(
+        self,
+        run: Run,
+        *,
+        information: np.ndarray | None = None,
+        existing: pa.Table | None = None,
+        seconds: Callable[[], dict[str, float]] | None = None,
+    ) -> Summary:
+        """Put the files in place, and run.json last.
+
+        `information` is each term's content in bits, and `existing` the annotations that the proteome already had;
+        both are for the report. `seconds` is asked when all else is written.
+        """
+        self._scores.flush()
+        for stale in (layout.RUN, layout.CHANGES, layout.MEMBERS):
+            files.remove(self._path(stale))
+        self._drafts.close()
+        self._write_removed(run)
+        run.counts = {**run.counts, **self._counts}
+        run.seconds = seconds() if seconds else run.seconds
+        files.write_json(self._path(layout.RUN), msgspec.to_builtins(run))
+        return Summary(self._proteome, self._out, run.counts)
+
+    def _write_removed(self, run: Run) -> None:
+        """Only now are the cut-offs known, so the scores are read back."""
+        with files.create(self._path(layout.REMOVED)) as stream:
+            sheet = Sheet(stream, tables.REMOVED_COLUMNS)
+            for part in ResultFolder(self._out).parts("scores"):
+                removed = tables.removals(part.scores, self._ontology, run)
+                sheet.write(tables.removed_columns(self._proteome, part, removed, self._ontology))
+
+    def _path(self, name: str) -> str:
+        return files.join(self._out, name)
+
+    def _sheet(self, name: str, header: tuple[str, ...]) -> Sheet:
+        return Sheet(self._drafts.enter_context(files.create(self._path(name))), header)

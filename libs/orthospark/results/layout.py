@@ -1,0 +1,16 @@
+"""The names in a result folder."""
+
+ANNOTATIONS = "annotations.tsv"
+SCORES = "scores.tsv.gz"
+PROTEINS = "proteins.tsv"
+REMOVED = "removed.tsv"
+CHANGES = "changes.tsv"
+REPORT = "report.html"
+RUN = "run.json"  # written last: a folder that has it is whole
+EVIDENCE = "evidence"
+ONTOLOGY = f"{EVIDENCE}/ontology.arrow"
+PROFILE = f"{EVIDENCE}/profile.json"
+MEMBERS = "proteomes.json"  # in the parent of several proteomes: the names of their folders
+MARKER = ".orthospark-run"  # which run the folder belongs to
+
+OWN_NAMES = (RUN, ANNOTATIONS, SCORES, PROTEINS, REMOVED, CHANGES, REPORT, EVIDENCE, MEMBERS)

@@ -1,0 +1,71 @@
+"""Sets of terms per owner, as rows of (owner, term index)."""
+
+import numpy as np
+
+from orthospark.core import arrays
+from orthospark.go.ontology import Ontology
+
+NOT_FOR_ANNOTATION = "gocheck_do_not_annotate"
+
+
+def pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One number for each pair, in the pairs' order."""
+    return first.astype(np.int64) << 32 | second.astype(np.uint32)
+
+
+def split_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return keys >> 32, keys.astype(np.int32)
+
+
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """The keys, sorted and without repeats. On many integers this is far faster than np.unique's hashing."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=keys[:1] - 1) != 0]
+
+
+def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    return arrays.positions_in(sorted_keys, keys) >= 0
+
+
+def spread(offsets: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For every value of the chosen lists: its list's position in `lists`, and its own among all the values."""
+    starts = offsets[lists]
+    sizes = offsets[lists + 1] - starts
+    positions = np.repeat(np.arange(len(lists)), sizes)
+    return positions, np.arange(len(positions)) + (starts - np.cumsum(sizes) + sizes)[positions]
+
+
+def lies_within(ontology: Ontology, terms: np.ndarray, ancestors: np.ndarray) -> np.ndarray:
+    """Whether each term is its counterpart or a descendant of it."""
+    inside = terms == ancestors
+    depths = np.diff(ontology.ancestor_offsets) + (ontology.aspects.astype(np.int64) << 32)
+    deeper = depths[terms] - depths[ancestors]
+    open_rows = np.flatnonzero((deeper > 0) & (deeper < 1 << 31) & (terms >= 0))
+    positions, found = ontology.lineages(terms[open_rows])
+    inside[open_rows[positions[found == ancestors[open_rows][positions]]]] = True
+    return inside
+
+
+def with_ancestors(ontology: Ontology, owners: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sorted, distinct rows, roots left out. A term of -1 is skipped."""
+    owners, terms = owners[terms >= 0], terms[terms >= 0]
+    positions, ancestors = ontology.lineages(terms)
+    return split_keys(distinct(pair_keys(owners[positions], ancestors)[~ontology.is_root[ancestors]]))
+
+
+def most_specific(ontology: Ontology, owners: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Of sorted rows that include their ancestors, those with nothing below them.
+
+    A term that GO does not allow in annotations gives way to its parents.
+    """
+    keys = pair_keys(owners, terms)
+    barred = ontology.in_subset(NOT_FOR_ANNOTATION)[terms]
+    covered = np.zeros(len(keys), bool)
+    front = np.flatnonzero(~barred)
+    while len(front):
+        positions, places = spread(ontology.parent_offsets, terms[front])
+        parents = arrays.positions_in(keys, pair_keys(owners[front][positions], ontology.parents[places]))
+        parents = parents[parents >= 0]
+        front = distinct(parents[barred[parents] & ~covered[parents]])
+        covered[parents] = True
+    return ~covered & ~barred

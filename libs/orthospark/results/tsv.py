@@ -1,0 +1,76 @@
+"""Tab-separated text, made a column at a time."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from orthospark.core import arrays
+from orthospark.core.schemas import SCORE_SCALE
+
+Column = pa.Array | pa.ChunkedArray
+
+# A spreadsheet runs a cell that starts with one of these, also after spaces or inside quotes.
+_FORMULA_STARTS = np.frombuffer(b'=+-@" ', np.uint8)
+
+
+def content(texts: pa.Array) -> memoryview:
+    """The bytes of all the texts, end to end."""
+    if not len(texts):
+        return memoryview(b"")
+    _, offsets, data = texts.buffers()
+    start, end = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
+    return memoryview(data or b"")[start:end]
+
+
+def one_line(texts: pa.Array) -> pa.Array:
+    """The texts with spaces for tabs, line ends and other control characters."""
+    clean = np.frombuffer(content(texts), np.uint8).min(initial=32) >= 32
+    return texts if clean else pc.replace_substring_regex(texts, r"[\x00-\x1f]", " ")
+
+
+def inert(texts: pa.Array) -> pa.Array:
+    """Cells that a spreadsheet shows as text: an apostrophe goes before what it would take for a formula."""
+    texts = one_line(texts.fill_null(""))
+    letters = np.frombuffer(content(texts), np.uint8)
+    if not len(letters):
+        return texts
+    sizes = pc.binary_length(texts).to_numpy()
+    risky = np.isin(letters.take(np.cumsum(sizes) - sizes, mode="clip"), _FORMULA_STARTS) & (sizes > 0)
+    return pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts) if risky.any() else texts
+
+
+def lines(columns: Iterable[Column | str]) -> memoryview:
+    """Rows with every cell exactly as given, for programs. A null is an empty cell."""
+    *cells, last = (cell if isinstance(cell, str) else pc.cast(cell, pa.string()) for cell in columns)
+    last = pc.binary_join_element_wise(last, "\n", "", null_handling="replace")
+    return content(arrays.whole(pc.binary_join_element_wise(*cells, last, "\t", null_handling="replace")))
+
+
+class Sheet:
+    """A table with a header that people open in a spreadsheet, written part by part."""
+
+    def __init__(self, stream: pa.NativeFile, header: Iterable[str]) -> None:
+        self._stream = stream
+        self._header = tuple(header)
+        stream.write("\t".join(self._header).encode() + b"\n")
+
+    def write(self, columns: Mapping[str, Column]) -> None:
+        cells = (arrays.whole(columns[name]) for name in self._header)
+        self._stream.write(lines(inert(cell) if pa.types.is_string(cell.type) else cell for cell in cells))
+
+
+@cache
+def _decimals(scale: int, digits: int) -> pa.Array:
+    return pa.array([f"{number / scale:.{digits}f}" for number in range(1001)])
+
+
+def scores(thousandths: np.ndarray | Column) -> pa.Array:
+    return _decimals(SCORE_SCALE, 3).take(thousandths)
+
+
+def percents(values: Column) -> pa.Array:
+    tenths = pc.min_element_wise(pc.round(pc.multiply(values, 10)), 1000, skip_nulls=False)
+    return _decimals(10, 1).take(pc.cast(tenths, pa.int16()))
