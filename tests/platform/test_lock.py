@@ -1,0 +1,35 @@
+import subprocess
+import sys
+
+import pytest
+
+from orthospark.core.errors import BusyError
+from orthospark.store.lock import locked
+
+HOLD = """
+import sys
+from orthospark.store.lock import locked
+with locked(sys.argv[1], "writer", wait_seconds=0):
+    print("held", flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_a_lock_excludes_others_until_its_holder_is_killed(tmp_path):
+    folder = str(tmp_path / "locks")
+    with subprocess.Popen(
+        [sys.executable, "-c", HOLD, folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
+        assert holder.stdout.readline() == b"held\n"
+        with pytest.raises(BusyError, match="another run holds"), locked(folder, "writer", wait_seconds=0.2):
+            pass
+        with locked(folder, "../another/name", wait_seconds=0):
+            holder.kill()
+    with locked(folder, "writer", wait_seconds=0):
+        assert [path.name for path in tmp_path.iterdir()] == ["locks"]
+
+
+def test_a_failure_inside_the_block_frees_the_lock(tmp_path):
+    for _ in range(2):
+        with pytest.raises(ZeroDivisionError), locked(str(tmp_path), "writer", wait_seconds=0):
+            raise ZeroDivisionError
