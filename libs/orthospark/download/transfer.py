@@ -3,8 +3,9 @@
 import contextlib
 import glob
 import hashlib
+import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ import requests
 import urllib3
 from tqdm import tqdm
 
-from orthospark.core.errors import OrthosparkError
+from orthospark.core.errors import InputError, OrthosparkError
+from orthospark.core.progress import log
 from orthospark.core.redaction import without_credentials
 
 Checksum = tuple[str, str]  # hashlib's name of the algorithm, and the hexadecimal digest
@@ -34,12 +36,12 @@ class _CutShortError(OrthosparkError):
 
 
 @contextlib.contextmanager
-def request(url: str, method: str = "GET", headers: dict[str, str] | None = None) -> Iterator[requests.Response]:
+def request(url: str, headers: dict[str, str] | None = None) -> Iterator[requests.Response]:
     """A successful response, its body not yet read. Every failure becomes one message."""
     shown = without_credentials(url)
     headers = {"Accept-Encoding": "identity", **(headers or {})}  # sizes and ranges then count the file's own bytes
     try:
-        response = requests.request(method, url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
+        response = requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
     except requests.RequestException as error:
         raise OrthosparkError(f"{shown}: the server cannot be reached ({type(error).__name__})") from error
     with response:
@@ -57,7 +59,7 @@ def read_text(url: str) -> str:
 
 
 def describe(url: str) -> Remote:
-    with request(url, "HEAD") as response:
+    with request(url) as response:  # not HEAD, which some servers refuse; the body is left unread
         size, tag = response.headers.get("Content-Length"), response.headers.get("ETag", "")
         strong_tag = "" if tag.startswith("W/") else tag  # If-Range accepts no weak one
         return Remote(int(size) if size else None, strong_tag or response.headers.get("Last-Modified", ""))
@@ -71,8 +73,11 @@ def require_space(folder: Path, needed: int) -> None:
         )
 
 
-def fetch(url: str, target: Path, *, checksum: Checksum | None = None) -> None:
-    """Download to `target`, going on from an earlier attempt's part if that came from the same file."""
+def fetch(url: str, target: Path, *, checksum: Checksum | None, inspect: Callable[[Path], None] | None = None) -> None:
+    """Download to `target`, going on from an earlier attempt's part if that came from the same file.
+
+    `inspect` may reject the finished download with an InputError.
+    """
     remote = describe(url)
     identity = hashlib.sha256(repr((remote, checksum)).encode()).hexdigest()[:16]
     part = target.with_name(f"{target.name}.{identity}.part")
@@ -89,8 +94,14 @@ def fetch(url: str, target: Path, *, checksum: Checksum | None = None) -> None:
             except _CutShortError:
                 if attempt == _ATTEMPTS:
                     raise
-        _verify(url, part, remote, checksum)
+        _verify(part, remote, checksum)
+        if inspect:
+            inspect(part)
         part.replace(target)
+    except InputError as error:
+        part.unlink()
+        problem = str(error).removeprefix(f"{part}: ")
+        raise OrthosparkError(f"{without_credentials(url)}: {problem}; the download was discarded") from error
     except OSError as error:
         raise OrthosparkError(f"{target}: cannot be written: {error.strerror}") from error
 
@@ -105,21 +116,18 @@ def _append(url: str, part: Path, remote: Remote, label: str) -> None:
     resume = {"Range": f"bytes={offset}-", "If-Range": remote.validator} if offset and remote.validator else {}
     with request(url, headers=resume) as response:
         offset = offset if response.status_code == requests.codes.partial_content else 0
-        progress = tqdm(desc=label, total=remote.size, initial=offset, unit="B", unit_scale=True, disable=None)
+        quiet = None if log.isEnabledFor(logging.INFO) else True  # None: shown on a terminal only
+        progress = tqdm(desc=label, total=remote.size, initial=offset, unit="B", unit_scale=True, disable=quiet)
         with progress, part.open("ab" if offset else "wb") as stream:
             for piece in response.raw.stream(_PIECE_BYTES, decode_content=False):
                 progress.update(stream.write(piece))
 
 
-def _verify(url: str, part: Path, remote: Remote, checksum: Checksum | None) -> None:
-    problem = None
+def _verify(part: Path, remote: Remote, checksum: Checksum | None) -> None:
     if remote.size not in (None, part.stat().st_size):
-        problem = f"{part.stat().st_size:,} bytes came where {remote.size:,} were announced"
-    elif checksum:
+        raise InputError(f"{part.stat().st_size:,} bytes came where {remote.size:,} were announced")
+    if checksum:
         with part.open("rb") as stream:
             digest = hashlib.file_digest(stream, lambda: hashlib.new(checksum[0], usedforsecurity=False)).hexdigest()
-        if digest != checksum[1].lower():
-            problem = f"its {checksum[0]} checksum is {digest}, not the published {checksum[1]}"
-    if problem:
-        part.unlink()
-        raise OrthosparkError(f"{without_credentials(url)}: {problem}; the download was discarded")
+        if digest != checksum[1]:
+            raise InputError(f"its {checksum[0]} checksum is {digest}, not the published {checksum[1]}")
