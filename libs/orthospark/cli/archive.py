@@ -13,12 +13,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from orthospark.cli.cache import cache_folder
+from orthospark.cli.cache import cache_folder, cache_lasts
 from orthospark.core.progress import log
 
 # A run that has neither written to Delta nor run Python tasks would archive too little.
 _REPRESENTATIVE = ("sql/delta/hooks/ChecksumHook", "sql/execution/python/ArrowPythonRunner")
-_ARCHIVES_KEPT = 3  # each is some 150 MB, and each installation has its own
+_ARCHIVES_KEPT = 3  # each is some 200 MB, and each installation has its own
 _DUMP_SECONDS = 120
 
 
@@ -37,7 +37,7 @@ class ClassArchive:
         return f"-XX:DumpLoadedClassList={self._class_list}"
 
     def make_at_exit(self, class_path: str) -> None:
-        if self._class_list.exists():
+        if self._class_list.exists() and cache_lasts():
             atexit.register(self._make, class_path)
 
     def _make(self, class_path: str) -> None:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import platformdirs
 
+_STAND_IN = "orthospark-cache-"
+
 
 def cache_folder() -> Path:
     """A folder that can be written, also for a user without a home.
@@ -20,6 +22,11 @@ def cache_folder() -> Path:
         folder.mkdir(parents=True, exist_ok=True)
     if os.access(folder, os.W_OK):
         return folder
-    stand_in = os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix="orthospark-")
+    stand_in = os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix=_STAND_IN)
     atexit.register(shutil.rmtree, stand_in, ignore_errors=True)
     return Path(stand_in)
+
+
+def cache_lasts() -> bool:
+    """Whether the next run will find what this one puts into the cache."""
+    return _STAND_IN not in str(cache_folder())

@@ -1,6 +1,5 @@
 """Finding a Java that can run Spark, and fetching one where there is none."""
 
-import asyncio
 import os
 import re
 import shutil
@@ -36,18 +35,11 @@ def find_java() -> Path:
 
 def fetch_java() -> Path:
     """Install conda-forge's OpenJDK into the cache, and return its home."""
-    import rattler
-
-    async def install() -> None:
-        records = await rattler.solve(["conda-forge"], [_PACKAGE], virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, target_prefix=_fetched_prefix(), show_progress=False)
+    from orthospark.download.conda import install_packages  # slow to import, and needed once
 
     log.info("Fetching Java into %s", _fetched_prefix())
     with FileLock(cache_folder() / "java.lock"):
-        try:
-            asyncio.run(install())
-        except Exception as error:  # rattler's exceptions have no common base
-            raise OrthosparkError(f"Java could not be fetched from conda-forge: {error}") from error
+        install_packages([_PACKAGE], _fetched_prefix())
     return find_java()
 
 

@@ -38,7 +38,7 @@ def usable_memory() -> int:
     return min(limits)
 
 
-def launch_jvm(conf: dict[str, str], jars: Sequence[Path], *, light: bool) -> None:
+def launch_jvm(conf: dict[str, str], jars: Sequence[Path], s3_jars: Sequence[Path], *, light: bool) -> None:
     """Start the JVM that the next SparkContext will use. It ends with this process, however that ends."""
     java_home, spark_home = find_java(), Path(pyspark.__file__).parent
     scratch = Path(tempfile.mkdtemp(prefix="orthospark-"))
@@ -51,6 +51,8 @@ def launch_jvm(conf: dict[str, str], jars: Sequence[Path], *, light: bool) -> No
     _prepend(conf, "spark.driver.extraClassPath", [str(jar) for jar in jars], os.pathsep)
     # Another Spark on the machine need not match the installed pyspark or Delta.
     os.environ |= {"JAVA_HOME": str(java_home), "SPARK_HOME": str(spark_home)}
+    # These come last, because an archive serves any class path that begins with its own.
+    os.environ["SPARK_DIST_CLASSPATH"] = tail = os.pathsep.join(map(str, s3_jars))
     os.environ["SPARK_LAUNCHER_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 
     jvm_log = scratch / "jvm.log"
@@ -62,7 +64,7 @@ def launch_jvm(conf: dict[str, str], jars: Sequence[Path], *, light: bool) -> No
             said = [line for line in jvm_log.read_text(errors="replace").splitlines() if not line.startswith("\t")]
             raise OrthosparkError(f"Spark's Java process did not start: {' '.join(said[-4:])}") from error
     SparkContext._ensure_initialized(gateway=gateway)
-    archive.make_at_exit(gateway.jvm.System.getProperty("java.class.path"))
+    archive.make_at_exit(gateway.jvm.System.getProperty("java.class.path").removesuffix(os.pathsep + tail))
 
 
 def _prepend(conf: dict[str, str], key: str, values: list[str], separator: str) -> None:

@@ -62,7 +62,8 @@ def start_spark(settings: SparkSettings, *, light: bool = False, s3: bool = Fals
 
 
 def _own_conf(settings: SparkSettings, light: bool, s3: bool) -> dict[str, str]:
-    paths = jars.locate_jars(jars.DELTA + (jars.S3 if s3 else ()), settings)
+    delta_jars = jars.locate_jars(jars.DELTA, settings)
+    s3_jars = jars.locate_jars(jars.S3, settings) if s3 else []
     conf = _defaults(settings.master) | (_s3_conf() if s3 else {})
     conf["spark.driver.memory"] = settings.driver_memory or f"{heap_megabytes(usable_memory(), _cores())}m"
     if _is_local(settings.master):
@@ -70,10 +71,10 @@ def _own_conf(settings: SparkSettings, light: bool, s3: bool) -> dict[str, str]:
         conf["spark.python.daemon.module"] = "orthospark.cli.worker"
     else:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        conf["spark.jars"] = ",".join(path.as_uri() for path in paths)
+        conf["spark.jars"] = ",".join(path.as_uri() for path in delta_jars + s3_jars)
     conf |= _users_conf(settings)
     if SparkContext._gateway is None:
-        launch_jvm(conf, paths, light=light)
+        launch_jvm(conf, delta_jars, s3_jars, light=light)
     return conf
 
 
