@@ -27,7 +27,7 @@ class Calibration(msgspec.Struct, frozen=True):
 
 
 class AspectModel(msgspec.Struct, frozen=True):
-    """One aspect's classifier. Without enough data to train one, it passes a feature on and has only these two parts."""
+    """One aspect's classifier. Without enough data to train one, it passes a feature on and has no curve."""
 
     classifier: Classifier
     calibration: Calibration

@@ -1,6 +1,6 @@
 """The last step of every method: propagate the scores, apply the taxon's rules, and cut."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,15 @@ class Scored:
     terms: np.ndarray  # indexes in the ontology
     scores: np.ndarray  # from 0 to 1
     supported: np.ndarray  # False where only the term's frequency speaks for it
+
+    @classmethod
+    def certain(cls, records: np.ndarray, terms: np.ndarray) -> "Scored":
+        return cls(records, terms, np.ones(len(terms), np.float32), np.ones(len(terms), bool))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Scored"]) -> "Scored":
+        nothing = cls.certain(np.zeros(0, np.int32), np.zeros(0, np.int32))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in (nothing, *parts)), strict=True)))
 
     def take(self, rows: np.ndarray) -> "Scored":
         return Scored(self.records[rows], self.terms[rows], self.scores[rows], self.supported[rows])
@@ -63,7 +72,7 @@ def decide(
 
     vague = ontology.in_subset(DO_NOT_ANNOTATE) if vague is None else vague
     reportable = (verdicts == Verdict.CONFIDENT) & ~vague[terms]
-    children, places = spread(ontology.parent_offsets, terms[reportable])
+    children, places = arrays.spread(ontology.parent_offsets, terms[reportable])
     reportable[_rows_at_or_above(ontology, pairs, records[reportable][children], ontology.parents[places])] = False
     table = pa.table([records, ontology.numbers[terms], best.astype(np.int16), verdicts], SCORES)
     return table, np.flatnonzero(reportable)
@@ -72,13 +81,6 @@ def decide(
 def pair_keys(records: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """One number per (record, term), which sorts as the pairs do."""
     return records.astype(np.int64) << 32 | terms
-
-
-def spread(offsets: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For every value of the chosen lists: its list's position in `lists`, and its own place among all values."""
-    sizes = offsets[lists + 1] - offsets[lists]
-    owners = np.repeat(np.arange(len(lists)), sizes)
-    return owners, np.arange(len(owners)) + (offsets[lists] - np.cumsum(sizes) + sizes)[owners]
 
 
 def _rows_at_or_above(ontology: Ontology, pairs: np.ndarray, records: np.ndarray, terms: np.ndarray) -> np.ndarray:

@@ -1,0 +1,113 @@
+"""Orthogroups: the terms of their members, and the groups that a query's hits point to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from orthospark.core import arrays
+from orthospark.core.settings import Settings
+from orthospark.go.ontology import ASPECTS, Ontology
+from orthospark.predictors.neighbourhood import Neighbourhood
+from orthospark.predictors.neighbours import nearest_by_paper
+from orthospark.predictors.verdicts import pair_keys
+
+Choice = tuple[np.ndarray, np.ndarray]  # ascending records, and the key of each one's group
+
+
+def summarise_groups(members: pa.Table, ontology: Ontology) -> pa.Table:
+    """The key, members, terms and counts of GROUPS, from a row of key and terms for each member of whole groups."""
+    from scipy import sparse
+
+    keys, rows, sizes = np.unique(members["key"].to_numpy(), return_inverse=True, return_counts=True)
+    offsets, numbers = arrays.unnest(members["terms"])
+    annotated = ontology.annotated(arrays.owners_of(offsets), ontology.index(numbers), len(members))
+    belongs = sparse.csr_array((np.ones(len(rows), np.int32), (rows, np.arange(len(rows)))), (len(keys), len(rows)))
+    counts = belongs @ annotated
+    counts.sort_indices()
+    starts = counts.indptr.astype(np.int32)
+    columns = {
+        "key": keys,
+        "members": sizes.astype(np.int32),
+        "terms": pa.ListArray.from_arrays(starts, ontology.numbers[counts.indices]),
+        "counts": pa.ListArray.from_arrays(starts, counts.data.astype(np.int32)),
+    }
+    return pa.table(columns)
+
+
+def wanted_groups(hits: pa.Table, donors: pa.Table, settings: Settings) -> np.ndarray:
+    """The sorted keys of the groups that any method reads for these hits."""
+    choices = (
+        broadest_groups(hits, donors),
+        narrowest_groups(hits, donors),
+        broadest_groups(nearest_by_paper(hits, settings.paper), donors, weighted=False),
+    )
+    return np.unique(np.concatenate([keys for _, keys in choices]))
+
+
+def broadest_groups(hits: pa.Table, donors: pa.Table, *, weighted: bool = True) -> Choice:
+    """A vote among the hits' most ancient groups, in which close hits may count for more. The best hit breaks a tie."""
+    rows, keys = _groups_of_hits(hits, donors, narrowest=False)
+    records = hits["record"].to_numpy()[rows]
+    weights = hits["bit_score"].to_numpy()[rows].astype(np.float64) ** (4 if weighted else 0)
+    order = np.lexsort((keys, records))
+    starts = np.flatnonzero((arrays.places_in_runs(keys[order]) == 0) | (arrays.places_in_runs(records[order]) == 0))
+    firsts = order[starts]
+    ranked = firsts[np.lexsort((firsts, -np.add.reduceat(weights[order], starts), records[firsts]))]
+    winners = ranked[arrays.places_in_runs(records[ranked]) == 0]
+    return records[winners], keys[winners]
+
+
+def narrowest_groups(hits: pa.Table, donors: pa.Table) -> Choice:
+    """The most recent group of the best hit that has one."""
+    rows, keys = _groups_of_hits(hits, donors, narrowest=True)
+    records = hits["record"].to_numpy()[rows]
+    best = arrays.places_in_runs(records) == 0
+    return records[best], keys[best]
+
+
+def _groups_of_hits(hits: pa.Table, donors: pa.Table, *, narrowest: bool) -> tuple[np.ndarray, np.ndarray]:
+    offsets, keys = arrays.unnest(donors["groups"])
+    donor_rows = np.searchsorted(donors["hash"].to_numpy(), hits["donor"].to_numpy())
+    rows = np.flatnonzero(np.diff(offsets)[donor_rows])
+    return rows, keys[offsets[donor_rows[rows] + 1] - 1 if narrowest else offsets[donor_rows[rows]]]
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The terms of each query's group, sorted by query and term."""
+
+    queries: np.ndarray  # rows of the neighbourhood's
+    terms: np.ndarray
+    shares: np.ndarray  # of the members that are labelled in the term's aspect
+    labelled: np.ndarray  # how many those are, at [aspect, query]
+
+
+def shares_of(neighbourhood: Neighbourhood, choice: Choice, ontology: Ontology) -> Shares:
+    """Queries that carry their own `terms` and `groups`, as hidden reference proteins do, are left out of the count."""
+    groups = neighbourhood.groups
+    rows = arrays.positions_in(groups["key"].to_numpy(), choice[1])
+    chosen = np.searchsorted(neighbourhood.queries["record"].to_numpy(), choice[0][rows >= 0])
+    offsets, numbers = arrays.unnest(groups["terms"])
+    owners, places = arrays.spread(offsets, rows[rows >= 0])
+    queries, terms = chosen[owners], ontology.index(numbers[places])
+    counts = arrays.unnest(groups["counts"])[1][places]
+    if "groups" in neighbourhood.queries.column_names:
+        own = _own_labels(neighbourhood.queries.take(chosen), choice[1][rows >= 0], ontology)
+        counts = counts - (arrays.positions_in(own, pair_keys(owners, terms)) >= 0)
+        queries, terms, counts = queries[counts > 0], terms[counts > 0], counts[counts > 0]
+    labelled = np.zeros((len(ASPECTS), len(neighbourhood.queries)), np.float32)
+    aspects, roots = ontology.aspects[terms], ontology.is_root[terms]
+    np.maximum.at(labelled, (aspects[roots], queries[roots]), counts[roots])
+    return Shares(queries, terms, (counts / np.maximum(labelled[aspects, queries], 1)).astype(np.float32), labelled)
+
+
+def _own_labels(queries: pa.Table, keys: np.ndarray, ontology: Ontology) -> np.ndarray:
+    """Sorted pair keys of the terms that each query gave to the group of its key."""
+    offsets, groups = arrays.unnest(queries["groups"])
+    owners = arrays.owners_of(offsets)
+    members = owners[groups == keys[owners]]
+    offsets, numbers = arrays.unnest(queries["terms"])
+    owners, places = arrays.spread(offsets, members)
+    positions, terms = ontology.lineages(ontology.index(numbers[places]))
+    return np.unique(pair_keys(members[owners[positions]], terms))

@@ -1,0 +1,130 @@
+"""The reference proteins that a verifier learns from, made to look like the proteins of a new genome.
+
+Every draw comes from a protein's hash, so a protein is treated alike in every release and in samples of any size.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from orthospark.core import arrays
+from orthospark.core.errors import InputError
+from orthospark.core.schemas import Tier
+from orthospark.core.settings import Settings
+from orthospark.go.metrics import Benchmark
+from orthospark.learning.folds import folds_of, uniform
+from orthospark.predictors.clades import KINGDOM, places_of
+from orthospark.predictors.features import Evidence
+from orthospark.predictors.knowledge import Knowledge
+from orthospark.predictors.neighbourhood import Neighbourhood
+from orthospark.predictors.priors import count_terms, without_counts
+
+LEAST_PROTEINS = 20
+_ENOUGH_EXPERIMENTAL = 300  # with fewer, the reference's other labels teach more
+_FRAGMENTS = 0.06
+_SHORTEST_FRAGMENT = 50
+_CLUSTER_IDENTITY, _CLUSTER_COVERAGE = 50, 70  # percent
+# Shares of the sample: without the hits in its species, without those in its phylum, and with no taxon given.
+_NEW_SPECIES, _NEW_CLADE, _NO_TAXON = 0.12, 0.08, 0.08
+_FRAGMENT, _FRAGMENT_LENGTH, _FRAGMENT_END, _DISGUISE, _RANK = range(5)  # purposes of draws
+
+
+def sample_rank(donors: pa.Table, seed: int) -> np.ndarray:
+    """The sample is the donors with the lowest of these numbers. From Tier.UNLABELLED on, a donor is of no use."""
+    return donors["tier"].to_numpy() + uniform(donors["hash"].to_numpy(), _RANK + seed)
+
+
+def prepare_sample(sample: pa.Table) -> pa.Table:
+    """Of the lowest-ranking donors with their sequences, those to search. Some are cut short, but keep their hash."""
+    tiers = sample["tier"].to_numpy()
+    labelled, experimental = tiers != Tier.UNLABELLED, tiers == Tier.EXPERIMENTAL
+    enough = experimental.sum() >= max(min(_ENOUGH_EXPERIMENTAL, labelled.sum() / 2), LEAST_PROTEINS)
+    sample = sample.filter(experimental if enough else labelled)
+    require_enough(sample)
+    hashes, sequences = sample["hash"].to_numpy(), sample["sequence"].to_pylist()
+    shares, at_start = 0.3 + 0.4 * uniform(hashes, _FRAGMENT_LENGTH), uniform(hashes, _FRAGMENT_END) < 0.5
+    for row in np.flatnonzero(uniform(hashes, _FRAGMENT) < _FRAGMENTS):
+        length = max(int(len(sequences[row]) * shares[row]), _SHORTEST_FRAGMENT)
+        sequences[row] = sequences[row][:length] if at_start[row] else sequences[row][-length:]
+    return arrays.replaced(sample, sequence=pa.array(sequences, pa.string()))
+
+
+def require_enough(sample: pa.Table) -> None:
+    if len(sample) < LEAST_PROTEINS:
+        raise InputError(
+            f"training needs at least {LEAST_PROTEINS} distinct proteins with GO terms, but there are {len(sample)}; "
+            "build with --no-train and annotate with --method knn, og or knn+og"
+        )
+
+
+def is_experimental(sample: pa.Table) -> bool:
+    """Whether the sample's truth is its experimental terms, or else all of them."""
+    return bool((sample["tier"].to_numpy() == Tier.EXPERIMENTAL).all())
+
+
+def truth_of(sample: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """The row and GO number of each annotation that counts as true."""
+    offsets, numbers = arrays.unnest(sample["experimental_terms" if is_experimental(sample) else "terms"])
+    return arrays.owners_of(offsets), numbers
+
+
+def cluster_folds(neighbourhood: Neighbourhood, seed: int) -> np.ndarray:
+    """Each query's fold, which it shares with the queries that are much like it.
+
+    A cluster follows its member of lowest rank, which any larger sample holds too.
+    """
+    from scipy import sparse
+
+    hashes, hits = neighbourhood.queries["hash"].to_numpy(), neighbourhood.hits
+    order = np.argsort(hashes)
+    others = arrays.positions_in(hashes[order], hits["donor"].to_numpy())
+    close = (hits["identity"].to_numpy() >= _CLUSTER_IDENTITY) & (
+        hits["query_coverage"].to_numpy() >= _CLUSTER_COVERAGE
+    )
+    close &= others >= 0
+    edges = (np.ones(close.sum(), bool), (neighbourhood.query_rows[close], order[others[close]]))
+    _, clusters = sparse.csgraph.connected_components(sparse.csr_array(edges, (len(hashes),) * 2), directed=False)
+    by_rank = np.argsort(sample_rank(neighbourhood.queries, seed))
+    leaders = by_rank[np.unique(clusters[by_rank], return_index=True)[1]]
+    return folds_of(hashes[leaders[clusters]])
+
+
+def disguised(neighbourhood: Neighbourhood, knowledge: Knowledge) -> Neighbourhood:
+    """With some queries' species or phylum gone from their hits and from their taxon, and others' taxon unknown."""
+    queries, rows = neighbourhood.queries, neighbourhood.query_rows
+    taxa = queries["taxon"].to_numpy()
+    all_clades = places_of(knowledge.taxonomy, np.r_[taxa, neighbourhood.donors["taxon"].to_numpy()])
+    clades, donor_clades = np.split(all_clades, [len(queries)])
+    draws, each = uniform(queries["hash"].to_numpy(), _DISGUISE), np.arange(len(queries))
+    depths = (np.count_nonzero(clades, axis=1) - 1).clip(0)
+    depths = np.where(draws < _NEW_CLADE, np.minimum(depths, KINGDOM + knowledge.taxonomy.complete), depths)
+    hidden = np.where(draws < _NEW_CLADE + _NEW_SPECIES, clades[each, depths], 0)
+    gone = (hidden[rows] > 0) & (donor_clades[neighbourhood.donor_rows, depths[rows]] == hidden[rows])
+    gone |= neighbourhood.hits["donor"].to_numpy() == queries["hash"].to_numpy()[rows]
+
+    # A new genome's taxon is mostly known, or inferred, down to its kingdom.
+    above = np.where(depths > 0, clades[each, np.minimum(depths - 1, KINGDOM)], 0)
+    taxa = np.where(draws > 1 - _NO_TAXON, 0, np.where(hidden > 0, above, taxa)).astype(np.int32)
+    return replace(neighbourhood, queries=arrays.replaced(queries, taxon=taxa), hits=neighbourhood.hits.filter(~gone))
+
+
+def without_labels_of(knowledge: Knowledge, proteins: pa.Table) -> Knowledge:
+    """Priors that have not seen these proteins.
+
+    A whole fold is left out at once: were it only the protein itself, a count one lower would betray its label.
+    """
+    own = count_terms(proteins, knowledge.ontology, knowledge.taxonomy)
+    return replace(knowledge, term_counts=without_counts(knowledge.term_counts, own))
+
+
+def rehearsal(
+    neighbourhood: Neighbourhood, knowledge: Knowledge, chosen: np.ndarray, method: str, settings: Settings
+) -> tuple[Evidence, Benchmark]:
+    """The evidence for the masked queries, with nothing of their own labels in it, and the truth about them."""
+    queries, ontology = neighbourhood.queries.filter(chosen), knowledge.ontology
+    part = replace(neighbourhood, queries=queries, hits=neighbourhood.hits.filter(chosen[neighbourhood.query_rows]))
+    evidence = Evidence(disguised(part, knowledge), without_labels_of(knowledge, queries), method, settings)
+    owners, numbers = truth_of(neighbourhood.queries)
+    truth = ontology.annotated(owners, ontology.index(numbers), len(chosen))[np.flatnonzero(chosen)]
+    return evidence, Benchmark(ontology, truth)

@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from orthospark.core import arrays
+from orthospark.core.errors import InputError
+from orthospark.core.schemas import Verdict
+from orthospark.core.settings import load_settings
+from orthospark.learning.folds import FOLDS
+from orthospark.pipeline.train import held_out_fmax, train_model
+from orthospark.predictors import sample
+from orthospark.predictors.features import FEATURES, Evidence
+from orthospark.predictors.predict import check_model, predict
+from orthospark.predictors.verdicts import Scored
+from predictors import world
+
+SETTINGS = load_settings()
+NEAR, KNOWLEDGE = world.families(400)
+NEW = replace(NEAR, queries=NEAR.queries.select(["record", "hash", "sequence", "taxon"]))
+
+
+@pytest.fixture(scope="module")
+def model(spark):
+    return train_model(spark, NEAR, KNOWLEDGE, "default", SETTINGS)
+
+
+def test_a_training_protein_cannot_see_a_term_that_only_it_has():
+    own_hits = world.hits_of((n, n + 1, 100) for n in range(400))
+    careless = replace(NEAR, hits=pa.concat_tables([own_hits, NEAR.hits]).sort_by("record"))
+    folds = sample.cluster_folds(careless, 0)
+    for fold in range(FOLDS):
+        evidence, _ = sample.rehearsal(careless, KNOWLEDGE, folds == fold, "default", SETTINGS)
+        own_terms = world.FIRST_PRIVATE + 3 * np.flatnonzero(folds == fold)[:, None] + np.arange(3)
+        for batch in evidence.candidates():
+            assert not (batch.terms[:, None] == own_terms[batch.queries]).any()
+        for experimental in (True, False):
+            assert not evidence.knowledge.census.counts(0, experimental=experimental)[0][own_terms].any()
+    # The same check does fail for proteins that are not hidden.
+    batch = next(Evidence(careless, KNOWLEDGE, "default", SETTINGS).candidates())
+    assert (batch.terms == world.FIRST_PRIVATE + 3 * batch.queries).any()
+
+
+def test_close_relatives_share_a_fold_that_a_larger_sample_keeps():
+    folds = sample.cluster_folds(NEAR, 0)
+    assert (folds.reshape(5, 80) == folds[:80]).all()
+    chosen = sample.sample_rank(NEAR.queries, 0) < 0.7
+    smaller = replace(NEAR, queries=NEAR.queries.filter(chosen), hits=NEAR.hits.filter(chosen[NEAR.query_rows]))
+    assert (sample.cluster_folds(smaller, 0) == folds[chosen]).mean() > 0.95
+
+
+def test_the_sample_has_fragments_and_one_kind_of_truth():
+    mixed = arrays.replaced(NEAR.queries, tier=np.repeat(np.int8([0, 1, 2]), [310, 80, 10]))
+    prepared = sample.prepare_sample(mixed)
+    assert prepared["hash"] == mixed["hash"][:310]
+    assert 5 < (arrays.lengths(prepared["sequence"]) < 100).sum() < 40
+    assert not sample.is_experimental(sample.prepare_sample(mixed[300:]))
+    with pytest.raises(InputError, match="at least 20 distinct proteins with GO terms, but there are 5"):
+        sample.prepare_sample(mixed[385:])
+
+
+def test_the_model_learns_and_is_measured_alike_later(spark, model):
+    fmax = {aspect: metrics["fmax"] for aspect, metrics in model.metrics.items()}
+    assert len(fmax) == 3 and min(fmax.values()) > 0.65
+    assert held_out_fmax(spark, NEAR, KNOWLEDGE, model, SETTINGS) == pytest.approx(fmax, abs=1e-3)
+    assert held_out_fmax(spark, NEAR, KNOWLEDGE, model, SETTINGS, np.zeros(0, np.int64)) == {}
+    check_model(model, "default")
+    with pytest.raises(InputError, match="trained for the method default"):
+        check_model(model, "orthoml2go")
+
+
+def test_a_result_does_not_depend_on_the_other_queries(model):
+    whole = predict(NEW, KNOWLEDGE, "default", model, SETTINGS)
+    cuts = [0, 0, 1, 8, 300, 400]
+    parts = [predict(NEW.of_queries(*cuts[n : n + 2]), KNOWLEDGE, "default", model, SETTINGS) for n in range(5)]
+    for name, table in vars(whole).items():
+        assert pa.concat_tables(getattr(part, name) for part in parts) == table
+    reasons = whole.calls["reasons"].to_pylist()
+    assert all(reasons) and {reason["feature"] for each in reasons for reason in each} <= set(FEATURES["default"])
+
+
+def test_identical_donors_come_through_and_the_prior_alone_gives_nothing(model):
+    queries = arrays.replaced(world.queries_of(2), hash=np.array([1, -1]))
+    near = world.neighbourhood_of(queries, world.hits_of([(0, 1, 100)]), NEAR.donors)
+    strict = load_settings(overrides={"cutoff.score": 1.0})
+    assert set(predict(near, KNOWLEDGE, "default", model, strict).calls["term"]) == set(NEAR.donors["terms"][0])
+
+    lenient = load_settings(overrides={"cutoff.score": 0.001})
+    result = predict(near.of_queries(1, 2), KNOWLEDGE, "default", model, lenient)
+    assert set(result.scores["verdict"].to_pylist()) == {Verdict.PRIOR_ONLY} and not len(result.calls)
+
+
+def test_revised_scores_go_through_the_last_step(model):
+    def revise(scored):
+        assert len(scored.terms)
+        return Scored.certain(np.array([1]), np.array([1999]))
+
+    result = predict(NEW.of_queries(0, 3), KNOWLEDGE, "default", model, SETTINGS, revise)
+    assert result.scores["term"].to_pylist() == [10, 1999]
+    assert result.calls.select(["record", "term", "donors", "reasons"]).to_pylist() == [
+        {"record": 1, "term": 1999, "donors": [], "reasons": []}
+    ]
+
+
+def test_the_papers_verifier_trains_on_fifty_proteins_without_evidence_groups_or_taxa(spark):
+    near, knowledge = world.families(50, experimental=False, bare=True)
+    settings = SETTINGS.changed({"paper.verifier": "logistic"})
+    model = train_model(spark, near, knowledge, "orthoml2go", settings)
+    assert "the reference's own" in model.calibration
+    verified, union = (predict(near, knowledge, *each, settings) for each in [("orthoml2go", model), ("knn+og", None)])
+    pairs = [set(zip(*each.scores.columns[:2], strict=True)) for each in (verified, union)]
+    assert pairs[0] <= pairs[1] and 0 < len(verified.calls) < len(union.calls)
