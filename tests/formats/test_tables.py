@@ -1,0 +1,148 @@
+import pyarrow as pa
+import pytest
+
+from orthospark.core.errors import InputError
+from orthospark.formats.annotations import read_annotations
+from orthospark.formats.blast import read_hits
+from orthospark.formats.groups import read_groups
+from orthospark.formats.ids import match_ids
+from orthospark.formats.sheet import Sample, read_samples
+
+HIT = "{}\t{}\t{}\t100\t1\t0\t1\t100\t3\t102\t1.5E-30\t200\n"
+
+
+def rows(table):
+    return [tuple(row.values()) for row in table.to_pylist()]
+
+
+def gaf_row(qualifier, term, evidence, date="20190112"):
+    return (
+        f"DB\tP1\tx\t{qualifier}\tGO:{term:07d}\tr\t{evidence}\t\tF\t\t\tprotein\ttaxon:9606|taxon:562\t{date}\tx\t\t\n"
+    )
+
+
+def test_a_gaf_keeps_negations_and_drops_what_is_not_the_proteins_own(write):
+    kept = (
+        gaf_row("enables", 1, "IDA")
+        + gaf_row("NOT|enables", 2, "imp", "2020-02-03")
+        + gaf_row("", 3, "IEA", "12172018")
+    )
+    dropped = gaf_row("", 4, "ND") + gaf_row("contributes_to", 5, "IDA") + gaf_row("NOT|colocalizes_with", 6, "IDA")
+    assert rows(read_annotations(write(f"!gaf-version: 2.2\n{kept}{dropped}", "a.gaf.gz"))) == [
+        ("P1", 1, "IDA", False, 20190112, 9606),
+        ("P1", 2, "IMP", True, 20200203, 9606),
+        ("P1", 3, "IEA", False, 0, 9606),
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "From\tEntry\tGene Ontology IDs\nx\tP0\t\nx\tP1\tGO:0000001; GO:0000002\n",
+        'Entry,Gene Ontology (GO)\nP1,"cargo: a, b [GO:0000001]; c [GO:0000002]"\n',
+        "Entry\tGene ontology (biological process)\tGene ontology (cellular component)\n"
+        "P1\ta [GO:0000001]\tb [GO:0000002]",
+        "P0\t\nP1\tGO:0000001\t GO:0000002\n",
+        "P1\tGO:0000001\tcell division\nP1\tGO:0000002\tMF\n",
+        "protein\tterm\tgo\nP1\tgrowth\tGO:0000001;GO:0000002\n",
+    ],
+)
+def test_tables_without_evidence_give_the_same_annotations(write, content):
+    assert rows(read_annotations(write(content))) == [("P1", term, "", False, 0, 0) for term in (1, 2)]
+
+
+def test_evidence_may_begin_far_down_the_file(write, small_blocks):
+    annotations = read_annotations(write("P1\tGO:0000001\n" * 500 + "P2\tGO:0000002\tIDA\n"))
+    assert annotations["evidence"].to_pylist() == [""] * 500 + ["IDA"]
+
+
+def test_gpad_is_refused_rather_than_misread(write):
+    with pytest.raises(InputError, match="GPAD"):
+        read_annotations(write("UniProtKB\tP1\tenables\tGO:0000001\tPMID:1\tECO:0000314\n"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a\tOG0000002\nb\tOG0000002\na\tOG0000001\na\tOG0000001\nc\t\n",
+        "Title\nGroup,Protein\nOG0000002,a\nOG0000002,b\nOG0000001,a\n",
+        "Orthogroup\tx\ty\r\nOG0000001\t\ta\r\nOG0000002\ta, b\t\r\n",
+        "\tx\ty\nOG0000001\t\ta\nOG0000002\ta\tb\n",
+        "HOG\tOG\tGene Tree Parent Clade\tx\nOG0000001\tOG7\tn1\ta\nOG0000002\tOG7\tn2\ta, b\n",
+    ],
+)
+def test_of_a_proteins_groups_the_larger_is_the_more_ancient(write, content):
+    assert sorted(rows(read_groups(write(content)))) == [
+        ("a", "OG0000001", 1),
+        ("a", "OG0000002", 0),
+        ("b", "OG0000002", 0),
+    ]
+
+
+def test_real_orthofinder_tables_lose_no_member(shared):
+    for path in (shared / "samples/orthofinder").iterdir():
+        lines = [line.split("\t") for line in path.read_text().splitlines()[1:]]
+        expected = {(gene, group) for group, *cells in lines for cell in cells if cell for gene in cell.split(", ")}
+        assert {row[:2] for row in rows(read_groups(str(path)))} == expected
+
+
+def test_ids_match_exactly_or_else_by_accession():
+    known = pa.array(["sp|P1|A_HUMAN", "P1", "P2", "tr|P3|C_HUMAN", "gi|5|"])
+    ids = ["P1", "sp|P1|A_HUMAN", "sp|P2|B_HUMAN", "P3", "P2 with its description", "gi|6|", "p2", "P1"]
+    assert match_ids(pa.array(ids), known).tolist() == [1, 0, 2, 3, 2, -1, -1, 1]
+    assert match_ids(pa.array(["P1"]), known[:0]).tolist() == [-1]
+    assert match_ids(known[:0], known).tolist() == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "# DIAMOND\n" + HIT.format("q", "9_0:00002f", "98.5"),
+        "\n" + HIT.format("q", "9_0:00002f", "0.985"),
+        "query\ttarget\tpident\n" + HIT.format("q a protein, partial", "9_0:00002f\t9_0", "98.5"),
+    ],
+)
+def test_every_aligners_table_gives_the_same_hits(write, content):
+    assert rows(read_hits(write(content))) == [("q", "9_0:00002f", 98.5, 100, 1, 0, 1, 100, 3, 102, 1.5e-30, 200, 2)]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("q\tt\t98\n", "not BLAST's table"),
+        (HIT.format("q", "t", "n/a") + HIT.format("q", "t", 50), "line 1: expected a number as the identity"),
+        (HIT.format("q", "t", 50) + HIT.format("q", "t", 150), "line 2: '150' cannot be the identity"),
+        (HIT.format("q", "t", 50) + "q\tt\t5", "line 2: .*fewer than 12"),
+    ],
+)
+def test_a_bad_table_of_hits_is_refused(write, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_hits(write(content))
+
+
+def test_a_sheets_paths_are_relative_to_it(write):
+    fasta, terms = write("", "run/a b.faa"), write("", "ips.tsv")
+    sheet = (
+        'Our genomes\nName;FASTA;Taxon;Lineage;InterProScan;Notes\n01;a b.faa;3702;;../ips.tsv;x\n;a b.faa;;"A; B";\n'
+    )
+    assert read_samples(write(sheet, "run/sheet.csv")) == [
+        Sample("01", fasta, "3702", {"InterProScan": terms}),
+        Sample("a b", fasta, "A; B", {}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a\ta.fa\n", "needs a header"),
+        ("name\tfasta\n", "no proteomes"),
+        ("name\tfasta\na\ta.fa\nA\ta.fa\n", "line 3: the name 'A' is on line 2"),
+        ("name\tfasta\na\tb.fa\n", "line 2: .*none at"),
+        ("name\tfasta\na\t\n", "line 2: this row names no FASTA"),
+        ("name,fasta,lineage\na,a.fa,Eukaryota,Metazoa\n", "line 2: 'Metazoa' stands in no named column"),
+    ],
+)
+def test_a_bad_sheet_is_refused(write, content, cause):
+    write("", "a.fa")
+    with pytest.raises(InputError, match=cause):
+        read_samples(write(content))
