@@ -1,0 +1,19 @@
+# A job for a Databricks bundle. It needs dedicated compute of a fixed size: serverless and shared compute have no
+# SparkContext, and autoscaling prevents XGBoost's training.
+resources:
+  jobs:
+    annotate:
+      name: orthospark annotate
+      tasks:
+        - task_key: annotate
+          python_wheel_task:
+            package_name: orthospark
+            entry_point: orthospark
+            parameters: [annotate, "s3://BUCKET/proteome.fasta", --store, "s3://BUCKET/store", --out, "s3://BUCKET/results"]
+          libraries:
+            - whl: ../../dist/*.whl
+          new_cluster:
+            spark_version: 18.0.x-scala2.13
+            node_type_id: m6id.2xlarge
+            num_workers: 4
+            data_security_mode: SINGLE_USER

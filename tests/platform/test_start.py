@@ -1,0 +1,148 @@
+"""Starting Spark as a user's process does: each test has a JVM of its own, or none."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pyspark
+import pytest
+from publisher import Publisher
+
+from orthospark.cli.jars import Jar, locate_jars
+from orthospark.cli.java import find_java
+from orthospark.cli.jvm import heap_megabytes
+from orthospark.core.errors import InputError, OrthosparkError
+from orthospark.core.settings import load_settings
+
+JOB = """
+import os, sys
+from orthospark.cli.spark import start_spark
+from orthospark.core.settings import load_settings
+from orthospark.pipeline.tasks import run_tasks
+
+spark = start_spark(load_settings(overrides={"spark.master": "local[1]"}).spark, light=True)
+describe = lambda _: (os.getpid(), os.environ["OMP_NUM_THREADS"], sys.executable)
+workers = {run_tasks(spark, [0], describe)[0] for _ in range(3)}
+assert [worker[1:] for worker in workers] == [("1", sys.executable)], workers
+spark.range(3).write.format("delta").save(sys.argv[1])
+print("ready", spark.sparkContext.master, spark.conf.get("spark.sql.shuffle.partitions"), flush=True)
+"""
+JAR = Jar("org.example:tool:1.0", hashlib.sha256(b"classes").hexdigest())
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def repository(tmp_path, own_cache):
+    with Publisher(tmp_path / "maven") as site:
+        (site.root / "org/example/tool/1.0").mkdir(parents=True)
+        yield site, load_settings(overrides={"spark.maven_repository": site.url}).spark
+
+
+def test_local_spark_is_silent_tidy_on_loopback_and_dies_with_its_driver(tmp_path):
+    (working := tmp_path / "working").mkdir()
+    command = [sys.executable, "-c", JOB + "sys.stdin.read()", str(tmp_path / "table")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with psutil.Popen(command, cwd=working, text=True, **pipes) as driver:
+        assert driver.stdout.readline().startswith("ready local[1]")
+        family = [child for child in driver.children(recursive=True) if not has_ended(child)]
+        listening = {link.laddr.ip for child in family for link in child.net_connections() if link.status == "LISTEN"}
+        driver.kill()
+    assert listening and listening <= {"127.0.0.1", "::ffff:127.0.0.1"}
+    deadline = time.monotonic() + 20
+    while not all(map(has_ended, family)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert len(family) >= 3 and all(map(has_ended, family))
+    assert list(working.iterdir()) == []
+
+
+def test_plain_spark_submit_gets_delta_and_keeps_its_own_settings(tmp_path):
+    (tmp_path / "job.py").write_text(JOB)
+    home = Path(pyspark.__file__).parent
+    command = [home / "bin/spark-submit", "--master", "local[1,2]", "--conf", "spark.sql.shuffle.partitions=7"]
+    environment = os.environ | {
+        "SPARK_HOME": str(home),
+        "JAVA_HOME": str(find_java()),
+        "PYSPARK_PYTHON": sys.executable,
+    }
+    done = subprocess.run([*command, "job.py", "table"], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "ready local[1,2] 7" in done.stdout, done.stdout + done.stderr
+    assert (tmp_path / "table" / "_delta_log").is_dir()
+
+
+def test_a_jvm_that_cannot_start_is_explained():
+    start = JOB.replace('"spark.master": "local[1]"', '"spark.driver_memory": "plenty"')
+    last = subprocess.run([sys.executable, "-c", start], capture_output=True, text=True).stderr.splitlines()[-1]
+    assert "Spark's Java process did not start" in last and "plenty" in last
+
+
+@pytest.mark.parametrize(("gigabytes", "cores", "heap"), [(24, 2, 2560), (4, 8, 1365), (1, 1, 768), (512, 64, 18432)])
+def test_the_heap_follows_the_cores_within_a_third_of_the_memory(gigabytes, cores, heap):
+    assert heap_megabytes(gigabytes << 30, cores) == heap
+
+
+def test_a_missing_or_old_java_is_named(tmp_path, monkeypatch, own_cache):
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(OrthosparkError, match="needs Java 17 or 21, but none was found"):
+        find_java()
+    (tmp_path / "java").write_text("#!/bin/sh\necho 'java.home = /old\njava.specification.version = 1.8' >&2\n")
+    (tmp_path / "java").chmod(0o755)
+    with pytest.raises(OrthosparkError, match="java is Java 8"):
+        find_java()
+
+
+def test_a_stale_java_home_gives_way_to_the_path(tmp_path, monkeypatch):
+    home = find_java()
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", str(home / "bin"))
+    assert find_java() == home
+
+
+def test_a_jar_is_fetched_once_even_by_several_at_a_time(repository):
+    site, settings = repository
+    (site.root / JAR.repository_path).write_bytes(b"classes")
+    with ThreadPoolExecutor() as pool:
+        (path,) = {found[0] for found in pool.map(lambda _: locate_jars([JAR], settings), range(4))}
+    assert path.read_bytes() == b"classes"
+    assert len(site.requests) == 2  # its size, then its content
+
+
+def test_a_missing_or_altered_jar_is_refused(repository, tmp_path):
+    site, settings = repository
+    with pytest.raises(OrthosparkError, match=r"tool-1.0.jar could not be fetched.*404.*spark.jars_folder"):
+        locate_jars([JAR], settings)
+    (site.root / JAR.repository_path).write_bytes(b"others")
+    with pytest.raises(OrthosparkError, match="sha256 checksum"):
+        locate_jars([JAR], settings)
+    with pytest.raises(InputError, match=r"lacks tool-1\.0\.jar"):
+        locate_jars([JAR], load_settings(overrides={"spark.jars_folder": str(tmp_path)}).spark)
+
+
+def test_kernels_are_cached_without_a_writable_package_or_home(tmp_path):
+    (tmp_path / "kernel.py").write_text("import numba\nsquare = numba.njit(cache=True)(lambda x: x * x)\n")
+    (tmp_path / "__pycache__").touch()  # files where folders are needed stop even root
+    (tmp_path / "home").touch()
+    script = """
+from orthospark.cli.cache import cache_folder, cache_lasts
+folder = cache_folder()
+from kernel import square
+print(square(3), len(list(folder.rglob("*.nbc"))), cache_lasts())
+"""
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "home"), "NUMBA_CACHE_DIR": ""}
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment) == b"9 1 False\n"
