@@ -17,6 +17,15 @@ def term_counts(annotated: "sparse.csr_array") -> np.ndarray:
     return np.bincount(annotated.indices, minlength=annotated.shape[1])
 
 
+def carried_over(ontology: Ontology, numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Counts by GO number, made under another release of GO, as this one's: no parent has fewer than its child."""
+    terms = ontology.index(numbers)
+    positions, ancestors = ontology.lineages(terms[terms >= 0])
+    carried = np.zeros(len(ontology), counts.dtype)
+    np.maximum.at(carried, ancestors, counts[terms >= 0][positions])
+    return carried
+
+
 def shape_counts(ontology: Ontology) -> np.ndarray:
     """How many terms lie at or below each: what stands in for `term_counts` without annotations (Seco et al. 2004)."""
     return np.bincount(ontology.ancestors, minlength=len(ontology))

@@ -4,7 +4,6 @@ Predictions are rows of (owner, term index, score). The truth is a matrix from `
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,6 +39,7 @@ class Curve:
     coverage: np.ndarray
     precision: np.ndarray
     recall: np.ndarray
+    protein_f: np.ndarray  # each protein's own F-measure
     misinformation: np.ndarray  # predicted but false, per protein
     remaining: np.ndarray  # true but not predicted, per protein
 
@@ -80,15 +80,19 @@ class Tally:
     def select(self, rows: np.ndarray) -> "Tally":
         return Tally(self.thresholds, self.owners[rows], self.predicted[rows], self.correct[rows], self.true[rows])
 
-    @cached_property
+    def at(self, columns: np.ndarray) -> "Tally":
+        predicted, correct = self.predicted[:, columns], self.correct[:, columns]
+        return Tally(self.thresholds[columns], self.owners, predicted, correct, self.true)
+
     def per_protein(self) -> np.ndarray:
-        """The addends of a Curve's five metrics, as [protein, metric, threshold]."""
+        """The addends of a Curve's metrics, as [protein, metric, threshold]."""
         precision, recall = ratio(self.correct, self.predicted), ratio(self.correct, self.true)
         wrong, missed = self.predicted - self.correct, self.true - self.correct
-        return np.stack([self.predicted > 0, precision, recall, wrong, missed], axis=1)
+        addends = [self.predicted > 0, precision, recall, harmonic_mean(precision, recall), wrong, missed]
+        return np.stack(addends, axis=1)
 
     def curve(self) -> Curve:
-        return self.curve_of(self.per_protein.mean(axis=0))
+        return self.curve_of(self.per_protein().mean(axis=0))
 
     def curve_of(self, means: np.ndarray) -> Curve:
         """The curve for means of `per_protein`, or a stack of curves for a stack of means."""

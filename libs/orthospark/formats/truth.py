@@ -1,0 +1,63 @@
+"""Annotations as a matrix over an ontology, and what became of the ids that the ontology does not have."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from orthospark.core import arrays, files
+from orthospark.core.errors import InputError
+from orthospark.formats.annotations import stream_annotations
+from orthospark.go.ontology import Ontology, go_id
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Truth:
+    """A file's annotations, as rows of (position in `proteins`, term index). An index is -1 if the term is unknown."""
+
+    ontology: Ontology
+    proteins: pa.Array  # sorted, so that nothing depends on the order of the file
+    owners: np.ndarray
+    terms: np.ndarray
+    notes: list[str]
+
+    @cached_property
+    def matrix(self) -> "sparse.csr_array":
+        return self.ontology.annotated(self.owners, self.terms, len(self.proteins))
+
+
+def read_truth(path: str, ontology: Ontology) -> Truth:
+    """Every row counts, whatever its evidence code, except those that say NOT."""
+    batches = [
+        batch.filter(pc.invert(batch["negated"])).select(["protein", "term"]) for batch in stream_annotations(path)
+    ]
+    rows = pa.Table.from_batches(batches)
+    if not len(rows):
+        raise InputError("every annotation here is NOT, ND, contributes_to or colocalizes_with", path)
+    terms, notes = index_terms(rows["term"].to_numpy(), ontology, path)
+    proteins = arrays.whole(pc.unique(rows["protein"]).sort())
+    return Truth(ontology, proteins, pc.index_in(rows["protein"], proteins).to_numpy(), terms, notes)
+
+
+def index_terms(numbers: np.ndarray, ontology: Ontology, path: str) -> tuple[np.ndarray, list[str]]:
+    """The indexes of a file's GO numbers, and notes on those that were mapped or lost. Losing all is an error."""
+    terms = ontology.index(numbers)
+    lost = terms < 0
+    if lost.all():
+        raise InputError(f"none of its terms, such as {go_id(numbers[0])}, is a live term of the ontology", path)
+    fates = {
+        "alternative or replaced id, mapped to the current one": ~lost & (ontology.numbers[terms] != numbers),
+        "unknown or obsolete id, left out": lost,
+    }
+    notes = [
+        f"{files.name_of(path)}: {rows.sum():,} row(s) with an {fate} (such as {go_id(numbers[rows][0])})"
+        for fate, rows in fates.items()
+        if rows.any()
+    ]
+    return terms, notes

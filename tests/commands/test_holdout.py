@@ -1,0 +1,66 @@
+import json
+
+import pytest
+
+from crowd import read_rows, write_rows
+from orthospark.commands.holdout import holdout
+from orthospark.core.errors import InputError
+
+
+def gaf_row(protein, term, aspect, date, evidence="IDA", qualifier=""):
+    start = ("UniProtKB", protein, protein, qualifier, f"GO:{term:07d}", "PMID:1", evidence, "", aspect)
+    return (*start, "", "", "protein", "taxon:9606", date, "UniProt", "", "")
+
+
+GAF = [
+    ("!gaf-version: 2.2",),
+    gaf_row("NEW", 10, "F", 20180101),
+    gaf_row("NEW", 10, "F", 20180505),
+    gaf_row("NEW", 11, "F", 20100101, "IEA"),
+    gaf_row("NEW", 12, "F", 20180101, qualifier="NOT|enables"),
+    gaf_row("PARTLY", 10, "F", 20171231),
+    gaf_row("PARTLY", 11, "F", 20180601),
+    gaf_row("PARTLY", 20, "P", 20180601),
+    gaf_row("BINDER", 5515, "F", 20180601, "IPI"),
+    gaf_row("UNDATED", 30, "C", ""),
+    gaf_row("UNDATED", 31, "C", 20180601),
+    gaf_row("ABSENT", 30, "C", 20180601),
+]
+FASTA = ">sp|NEW|A_HUMAN one OX=9606\nMKWLEF\n>PARTLY\nMPQRSE*\n>BINDER\nMEEFLL\n>UNDATED\nMFFPLL\n"
+
+
+def split(folder, gaf=GAF, fasta=FASTA, after="2017-12-31"):
+    (folder / "in.fasta").write_text(fasta)
+    annotations = write_rows(folder / "in.gaf", gaf)
+    return holdout(fasta=str(folder / "in.fasta"), annotations=annotations, after=after, out=str(folder / "out"))
+
+
+@pytest.mark.parametrize("after", ["2017-12-31", "20171231"])
+def test_only_aspects_first_annotated_after_the_date_are_held_out(tmp_path, after):
+    assert split(tmp_path, after=after).counts == {"proteins": 2, "MF": 1, "BP": 1, "CC": 0}
+    out = tmp_path / "out"
+    truth, before = (
+        [(row["protein"], row["go_id"]) for row in read_rows(out / name)] for name in ("truth.tsv", "before.tsv")
+    )
+    assert truth == [("PARTLY", "GO:0000020"), ("sp|NEW|A_HUMAN", "GO:0000010")]
+    assert before == [("PARTLY", "GO:0000010"), ("UNDATED", "GO:0000030")]
+    assert (out / "proteins.fasta").read_text() == ">sp|NEW|A_HUMAN one OX=9606\nMKWLEF\n>PARTLY\nMPQRSE\n"
+    missing, undated = json.loads((out / "run.json").read_text())["notes"]
+    assert "no sequence" in missing
+    assert "no date" in undated
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"after": "03/04/2017"}, "a date such as"),
+        ({"after": "2030-01-01"}, "from 20171231 to 20180601"),
+        ({"fasta": ">other\nMKWLEF\n"}, "no sequence for any"),
+        ({"gaf": [("NEW", "GO:0000010", "IDA")]}, "no dates"),
+        ({"gaf": [gaf_row("NEW", 10, "F", 20180101, "IEA")]}, "experimental code"),
+        ({"gaf": [*GAF, gaf_row("NEW", 13, "X", 20180101)]}, "line 13: expected a GAF's aspect"),
+    ],
+)
+def test_what_gives_no_split_is_refused(tmp_path, change, cause):
+    with pytest.raises(InputError, match=cause):
+        split(tmp_path, **change)
