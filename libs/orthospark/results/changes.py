@@ -53,6 +53,8 @@ class Changes:
     new_scores: np.ndarray
     causes: np.ndarray
     implied: np.ndarray  # confident in both releases, though the most specific in only one
+    aspects: pa.Array
+    names: pa.Array  # from the old ontology, if the new one lacks the term
 
 
 def find_changes(links: Links, previous: Previous) -> Changes:
@@ -69,15 +71,12 @@ def find_changes(links: Links, previous: Previous) -> Changes:
     # A term that is only uncovered or covered owes that to a descendant that fell or rose.
     rising = np.where(kinds == RESCORED, new_scores > old_scores, (kinds == GAINED) != implied)
     causes = _causes(links, previous, keys, rising)
-    return Changes(*terms.split_keys(keys), kinds, old_scores, new_scores, causes, implied)
+    records, numbers = terms.split_keys(keys)
+    aspects, names = map(pc.coalesce, _described(links.ontology, numbers), _described(previous.ontology, numbers))
+    return Changes(records, numbers, kinds, old_scores, new_scores, causes, implied, aspects, names)
 
 
-def change_columns(proteome: str, links: Links, previous: Previous, changes: Changes) -> dict[str, tsv.Column]:
-    def described(ontology: Ontology) -> tuple[pa.Array, pa.Array]:
-        found = arrays.positions_in(ontology.numbers, changes.numbers)
-        return pick(pa.array(ASPECTS), follow(ontology.aspects, found)), pick(ontology.names, found)
-
-    aspects, names = map(pc.coalesce, described(links.ontology), described(previous.ontology))
+def change_columns(proteome: str, links: Links, changes: Changes) -> dict[str, tsv.Column]:
     return {
         "proteome": pa.repeat(proteome, len(changes.kinds)),
         "protein": links.ids.take(np.searchsorted(links.records, changes.records)),
@@ -86,10 +85,15 @@ def change_columns(proteome: str, links: Links, previous: Previous, changes: Cha
         "old_score": tsv.scores(pa.array(changes.old_scores, mask=changes.old_scores < 0)),
         "new_score": tsv.scores(pa.array(changes.new_scores, mask=changes.new_scores < 0)),
         "cause": pa.array([cause.label for cause in Cause]).take(changes.causes),
-        "aspect": aspects,
-        "name": names,
+        "aspect": changes.aspects,
+        "name": changes.names,
         "note": pick(pa.array(_STILL_CONFIDENT), np.where(changes.implied, changes.kinds, -1)),
     }
+
+
+def _described(ontology: Ontology, numbers: np.ndarray) -> tuple[pa.Array, pa.Array]:
+    found = arrays.positions_in(ontology.numbers, numbers)
+    return pick(pa.array(ASPECTS), follow(ontology.aspects, found)), pick(ontology.names, found)
 
 
 def _keys(table: pa.Table) -> np.ndarray:
@@ -131,7 +135,7 @@ class _Hits:
 
     def carry(self, chosen: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Whether one of the chosen hits of each key's record has its term or a descendant."""
-        positions, places = terms.spread(self.offsets, self.donors[chosen])
+        positions, places = arrays.spread(self.offsets, self.donors[chosen])
         labels = terms.distinct(terms.pair_keys(self.records[chosen][positions], self.labels[places]))
         records, numbers = terms.split_keys(labels)
         records, indexes = terms.with_ancestors(self.ontology, records, self.ontology.index(numbers))

@@ -3,13 +3,12 @@
 Each table is one Arrow file, and its n-th batch belongs to the n-th part of the proteome.
 """
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 
 from orthospark.core import files, schemas
@@ -96,7 +95,6 @@ class ResultFolder:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self._readers: dict[str, pa.ipc.RecordBatchFileReader] = {}
 
     @cached_property
     def run(self) -> Run:
@@ -108,30 +106,37 @@ class ResultFolder:
 
     @cached_property
     def ontology(self) -> Ontology:
-        return Ontology(self._open(files.join(self.path, layout.ONTOLOGY)).read_all())
+        with _reading(files.join(self.path, layout.ONTOLOGY)) as reader:
+            return Ontology(reader.read_all())
 
-    def table(self, name: str, part: int) -> pa.Table:
-        return pa.Table.from_batches([self._open(_table_path(self.path, name)).get_batch(part)])
+    @cached_property
+    def proteins(self) -> pa.Table:
+        with _reading(_table_path(self.path, "proteins")) as reader:
+            return reader.read_all()
 
     def parts(self, *names: str) -> Iterator[Evidence]:
         """Each part, with its proteins and the named tables."""
-        for part in range(self._open(_table_path(self.path, "proteins")).num_record_batches):
-            yield Evidence(**{name: self.table(name, part) for name in ("proteins", *names)})
-
-    def proteins(self) -> pa.Table:
-        return self._open(_table_path(self.path, "proteins")).read_all()
+        return (self._part(part, ("proteins", *names)) for part in range(self.proteins["record"].num_chunks))
 
     def evidence_of(self, record: int) -> Evidence:
-        part = next(n for n, part in enumerate(self.parts()) if np.any(part.proteins["record"].to_numpy() == record))
-        return Evidence(**{name: self.table(name, part) for name in _KEPT}).of_record(record)
+        part = next(n for n, records in enumerate(self.proteins["record"].chunks) if record in records.to_numpy())
+        return self._part(part, _KEPT).of_record(record)
 
-    def _open(self, path: str) -> pa.ipc.RecordBatchFileReader:
-        if path not in self._readers:
-            try:
-                self._readers[path] = pa.ipc.open_file(files.read_bytes(path))
-            except pa.ArrowInvalid as error:
-                raise InputError("the file is damaged; annotate the proteome again", path) from error
-        return self._readers[path]
+    def _part(self, part: int, names: Iterable[str]) -> Evidence:
+        tables = {}
+        for name in names:
+            with _reading(_table_path(self.path, name)) as reader:
+                tables[name] = pa.Table.from_batches([reader.get_batch(part)])
+        return Evidence(**tables)
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[pa.ipc.RecordBatchFileReader]:
+    with files.open_bytes(path) as stream:
+        try:
+            yield pa.ipc.open_file(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
+        except (pa.ArrowInvalid, OSError) as error:
+            raise InputError(f"the file is damaged ({error}); annotate the proteome again", path) from error
 
 
 def open_results(folder: str) -> list[ResultFolder]:

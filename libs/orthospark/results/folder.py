@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -19,7 +18,10 @@ from orthospark.go.ontology import Ontology
 from orthospark.results import layout, tables
 from orthospark.results.changes import CHANGE_COLUMNS, Previous, change_columns, find_changes
 from orthospark.results.evidence import Evidence, EvidenceWriter, ResultFolder
-from orthospark.results.links import Links, Outcome
+from orthospark.results.links import Links
+from orthospark.results.listing import Listing
+from orthospark.results.profile import Tally
+from orthospark.results.report import write_report
 from orthospark.results.tsv import Sheet
 
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.partial")  # what a kill leaves of files.create
@@ -91,7 +93,8 @@ class ResultWriter:
         self._annotations = self._sheet(layout.ANNOTATIONS, tables.ANNOTATION_COLUMNS)
         self._proteins = self._sheet(layout.PROTEINS, tables.PROTEIN_COLUMNS)
         self._changes: Sheet | None = None
-        self._counts = Counter({"proteins": 0, **{outcome.status: 0 for outcome in Outcome}, "annotations": 0})
+        self._tally = Tally(ontology)
+        self._listing = Listing()
 
     def add(self, evidence: Evidence, previous: Previous | None = None) -> None:
         """Write the next range of records and, given what an earlier release said of them, their changes."""
@@ -100,12 +103,13 @@ class ResultWriter:
             compressing = [pool.submit(self._scores.add, links), pool.submit(self._evidence.add, evidence)]
             self._annotations.write(tables.annotation_columns(self._proteome, links))
             self._proteins.write(tables.protein_columns(self._proteome, links))
-            self._counts.update(Outcome(outcome).status for outcome in links.outcomes)
-            self._counts.update(proteins=len(links.ids), annotations=len(links.call_terms))
-            if previous is not None:
-                changes = find_changes(links, previous)
+            self._tally.add(links)
+            changes = find_changes(links, previous) if previous else None
+            if changes:
                 self._changes = self._changes or self._sheet(layout.CHANGES, CHANGE_COLUMNS)
-                self._changes.write(change_columns(self._proteome, links, previous, changes))
+                self._changes.write(change_columns(self._proteome, links, changes))
+                self._tally.add_changes(changes)
+            self._listing.add(links, changes)
         for task in compressing:
             task.result()
 
@@ -126,19 +130,23 @@ class ResultWriter:
         for stale in (layout.RUN, layout.CHANGES, layout.MEMBERS):
             files.remove(self._path(stale))
         self._drafts.close()
-        self._write_removed(run)
-        run.counts = {**run.counts, **self._counts}
+        written = ResultFolder(self._out)
+        with files.create(self._path(layout.REMOVED)) as stream:
+            sheet = Sheet(stream, tables.REMOVED_COLUMNS)
+            # Only now are the cut-offs and the terms' information known, so the scores are read back.
+            for part in written.parts("scores"):
+                removed = tables.removals(part.scores, self._ontology, run)
+                sheet.write(tables.removed_columns(self._proteome, part, removed, self._ontology))
+                self._tally.add_scores(part.scores, removed, information)
+        if existing is not None:
+            self._tally.add_existing(existing, written.proteins["protein"], information)
+        profile = self._tally.profile()
+        run.counts = {**run.counts, **profile.counts}
+        files.write_bytes(self._path(layout.PROFILE), msgspec.json.encode(profile))
+        write_report(self._path(layout.REPORT), run, profile, self._listing)
         run.seconds = seconds() if seconds else run.seconds
         files.write_json(self._path(layout.RUN), msgspec.to_builtins(run))
         return Summary(self._proteome, self._out, run.counts)
-
-    def _write_removed(self, run: Run) -> None:
-        """Only now are the cut-offs known, so the scores are read back."""
-        with files.create(self._path(layout.REMOVED)) as stream:
-            sheet = Sheet(stream, tables.REMOVED_COLUMNS)
-            for part in ResultFolder(self._out).parts("scores"):
-                removed = tables.removals(part.scores, self._ontology, run)
-                sheet.write(tables.removed_columns(self._proteome, part, removed, self._ontology))
 
     def _path(self, name: str) -> str:
         return files.join(self._out, name)

@@ -142,7 +142,7 @@ class Links:
         codes = arrays.whole(table["evidence"]).flatten()
         offsets, numbers = arrays.unnest(table["terms"])
         coded = np.flatnonzero(pc.binary_length(codes).fill_null(0).to_numpy())
-        positions, places = terms.spread(np.searchsorted(coded, offsets), donors)
+        positions, places = arrays.spread(np.searchsorted(coded, offsets), donors)
         fits = terms.lies_within(self.ontology, self.ontology.index(numbers[coded])[places], wanted[positions])
         positions, labels = positions[fits], coded[places[fits]]
         tested_offsets, tested = arrays.unnest(table["experimental_terms"])
@@ -152,6 +152,22 @@ class Links:
         chosen[positions] = labels
         chosen[positions[experimental]] = labels[experimental]
         return pick(codes, chosen).fill_null("")
+
+    def carriers(self, proteins: np.ndarray, wanted: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each protein and term, the best hits that have the term or a descendant: (its position, hit) rows."""
+        used = terms.distinct(self.hit_donors)
+        offsets, numbers = arrays.unnest(self.evidence.donors["terms"].take(used))
+        labels = used[arrays.owners_of(offsets)], self.ontology.index(numbers)
+        carried = terms.pair_keys(*terms.with_ancestors(self.ontology, *labels))
+        found = np.full((len(proteins), limit), -1)
+        counts = np.zeros(len(proteins), np.int64)
+        hits, ends = self.hit_offsets[proteins], self.hit_offsets[proteins + 1]
+        while len(waiting := np.flatnonzero((counts < limit) & (hits < ends))):
+            fits = waiting[terms.among(terms.pair_keys(self.hit_donors[hits[waiting]], wanted[waiting]), carried)]
+            found[fits, counts[fits]] = hits[fits]
+            counts[fits] += 1
+            hits += 1
+        return np.nonzero(found >= 0)[0], found[found >= 0]
 
     @cached_property
     def backers(self) -> pa.Array:

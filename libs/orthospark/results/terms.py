@@ -27,23 +27,14 @@ def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
     return arrays.positions_in(sorted_keys, keys) >= 0
 
 
-def spread(offsets: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For every value of the chosen lists: its list's position in `lists`, and its own among all the values."""
-    starts = offsets[lists]
-    sizes = offsets[lists + 1] - starts
-    positions = np.repeat(np.arange(len(lists)), sizes)
-    return positions, np.arange(len(positions)) + (starts - np.cumsum(sizes) + sizes)[positions]
-
-
 def lies_within(ontology: Ontology, terms: np.ndarray, ancestors: np.ndarray) -> np.ndarray:
     """Whether each term is its counterpart or a descendant of it."""
     inside = terms == ancestors
-    depths = np.diff(ontology.ancestor_offsets) + (ontology.aspects.astype(np.int64) << 32)
-    deeper = depths[terms] - depths[ancestors]
-    open_rows = np.flatnonzero((deeper > 0) & (deeper < 1 << 31) & (terms >= 0))
+    depths, aspects = np.diff(ontology.ancestor_offsets), ontology.aspects
+    open_rows = np.flatnonzero((aspects[terms] == aspects[ancestors]) & (depths[terms] > depths[ancestors]))
     positions, found = ontology.lineages(terms[open_rows])
     inside[open_rows[positions[found == ancestors[open_rows][positions]]]] = True
-    return inside
+    return inside & (terms >= 0)
 
 
 def with_ancestors(ontology: Ontology, owners: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,17 +44,19 @@ def with_ancestors(ontology: Ontology, owners: np.ndarray, terms: np.ndarray) ->
     return split_keys(distinct(pair_keys(owners[positions], ancestors)[~ontology.is_root[ancestors]]))
 
 
-def most_specific(ontology: Ontology, owners: np.ndarray, terms: np.ndarray) -> np.ndarray:
+def most_specific(
+    ontology: Ontology, owners: np.ndarray, terms: np.ndarray, allowed: np.ndarray | None = None
+) -> np.ndarray:
     """Of sorted rows that include their ancestors, those with nothing below them.
 
-    A term that GO does not allow in annotations gives way to its parents.
+    A term that is not `allowed` gives way to its parents. By default, GO says which are allowed in annotations.
     """
     keys = pair_keys(owners, terms)
-    barred = ontology.in_subset(NOT_FOR_ANNOTATION)[terms]
+    barred = (ontology.in_subset(NOT_FOR_ANNOTATION) if allowed is None else ~allowed)[terms]
     covered = np.zeros(len(keys), bool)
     front = np.flatnonzero(~barred)
     while len(front):
-        positions, places = spread(ontology.parent_offsets, terms[front])
+        positions, places = arrays.spread(ontology.parent_offsets, terms[front])
         parents = arrays.positions_in(keys, pair_keys(owners[front][positions], ontology.parents[places]))
         parents = parents[parents >= 0]
         front = distinct(parents[barred[parents] & ~covered[parents]])
