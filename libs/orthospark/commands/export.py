@@ -1,0 +1,116 @@
+"""`orthospark export`: results in the layouts that other tools read."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from xopen import xopen
+
+from orthospark.core import files
+from orthospark.core.errors import InputError
+from orthospark.core.progress import log
+from orthospark.results import exports, layout
+from orthospark.results.evidence import ResultFolder, open_results
+from orthospark.results.gaf import Source, gaf
+from orthospark.results.genes import gene_finder
+from orthospark.results.selection import Choice, Selection, owner_names, select
+
+FORMATS = ("gaf", "topgo", "term2gene", "goatools", "gff3", "cafa", "matrix")
+_WITH_ANCESTORS = ("term2gene", "cafa", "matrix")  # their readers add none
+_WITH_UNIVERSE = ("topgo", "term2gene", "goatools")
+_WITH_NAMES = ("term2gene", "matrix")
+
+
+def export(
+    folder: str,
+    *,
+    format: str,
+    out: str,
+    min_score: float | None = None,
+    slim: str | None = None,
+    genes: str | None = None,
+    ancestors: bool | None = None,
+    gff3: str | None = None,
+    taxon: int | None = None,
+    database: str = "orthospark",
+    assigned_by: str = "orthospark",
+    reference: str | None = None,
+    overwrite: bool = False,
+) -> list[str]:
+    """Write the results of one proteome or of several, and return the files written, `out` first.
+
+    `min_score` replaces the run's cut-offs. `slim` is a file, or the name of one of the ontology's slims. `genes`
+    merges isoforms by "header", a table or a GFF3 file. `ancestors` defaults to what the format's readers need. `gff3`
+    is the file to add terms to. `taxon`, `database`, `assigned_by` and `reference` fill those columns of a GAF.
+    """
+    format = format.lower()
+    results = open_results(folder)
+    _check_options(format, min_score, gff3, len(results))
+    writers: dict[str, Callable[[Iterable[Selection]], exports.Text]] = {
+        "gaf": partial(gaf, source=Source(database, assigned_by, reference, taxon)),
+        "topgo": exports.topgo,
+        "term2gene": exports.term2gene,
+        "goatools": exports.goatools,
+        "gff3": partial(exports.gff3, path=gff3 or ""),
+        "cafa": exports.cafa,
+        "matrix": exports.matrix,
+    }
+    ancestors = format in _WITH_ANCESTORS if ancestors is None else ancestors
+    choice = Choice(min_score, format == "cafa", ancestors, slim, gene_finder(genes) if genes else None)
+    companions = exports.Companions()
+    selections = _selections(results, choice, keep_apart=format != "matrix")
+    texts = {out: writers[format](map(companions.watch, selections))}
+    if format in _WITH_UNIVERSE:
+        texts[f"{out}.universe.txt"] = companions.universe()
+    if format in _WITH_NAMES:
+        texts[f"{out}.term2name.tsv"] = companions.term2name()
+    _write(texts, results, overwrite)
+    return list(texts)
+
+
+def _selections(results: list[ResultFolder], choice: Choice, *, keep_apart: bool) -> Iterator[Selection]:
+    names = [owner_names(result, choice.genes) for result in results]
+    for result, own in zip(results, _kept_apart(results, names) if keep_apart else names, strict=True):
+        # Opened anew, so that only one proteome's ontology is held at a time.
+        yield select(ResultFolder(result.path), own, choice)
+
+
+def _check_options(format: str, min_score: float | None, gff3: str | None, proteomes: int) -> None:
+    if format not in FORMATS:
+        raise InputError(f"unknown format {format!r}; the formats are {', '.join(FORMATS)}")
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise InputError(f"--min-score lies between 0 and 1, not at {min_score}")
+    if (format == "gff3") != bool(gff3):
+        raise InputError("--format gff3 goes with --gff3 FILE, the gene models to add the terms to")
+    if gff3 and proteomes > 1:
+        raise InputError(f"a GFF3 file describes one genome, and this folder holds {proteomes}; name one's subfolder")
+
+
+def _kept_apart(results: list[ResultFolder], names: list[pa.Array]) -> list[pa.Array]:
+    """If an id occurs in two proteomes, every id gets its proteome's name in front."""
+    ids = pa.chunked_array([pc.unique(own.drop_null()) for own in names])
+    if len(pc.unique(ids)) == len(ids):
+        return names
+    log.warning("some ids occur in several proteomes, so all are written as PROTEOME:ID")
+    prefixes = (re.sub(r"\s", "_", result.run.proteome) for result in results)
+    return [pc.binary_join_element_wise(prefix, own, ":") for prefix, own in zip(prefixes, names, strict=True)]
+
+
+def _write(texts: dict[str, exports.Text], results: list[ResultFolder], overwrite: bool) -> None:
+    """No file appears unless all can be written."""
+    own = {files.absolute(files.join(result.path, name)) for result in results for name in layout.OWN_NAMES}
+    for path in texts:
+        if files.is_folder(path) or files.absolute(path) in own:
+            raise InputError("this is a folder or one of the results; name another file", path)
+        if files.exists(path) and not overwrite:
+            raise InputError("the file exists; choose another name, or pass --overwrite", path)
+    with contextlib.ExitStack() as drafts:
+        for path, text in texts.items():
+            stream = drafts.enter_context(files.create(path))
+            if path.endswith(".gz"):
+                stream = drafts.enter_context(xopen(stream, "wb", threads=0, format="gz"))
+            for piece in text:
+                stream.write(piece)

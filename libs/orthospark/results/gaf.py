@@ -1,0 +1,105 @@
+"""GAF 2.2, after GO's specification and its rule on relations (GORULE:0000061)."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from orthospark.core import arrays
+from orthospark.core.errors import InputError
+from orthospark.core.progress import log
+from orthospark.go.ontology import Ontology
+from orthospark.results import tsv
+from orthospark.results.exports import Text, term_ids
+from orthospark.results.links import Links, pick, rows_of
+from orthospark.results.selection import Selection
+
+PROTEIN_COMPLEX = 32991
+_DONORS_PER_ROW = 3
+_ORTHOML2GO, _CROWDGO = "DOI:10.18699/vjgb-25-119", "DOI:10.1371/journal.pcbi.1010075"
+_UNIPROT = r"^([OPQ]\d[A-Z0-9]{3}\d|[A-NR-Z]\d([A-Z][A-Z0-9]{2}\d){1,2})(-\d+)?$"
+_ORTHODB = r"^(\d+_\d+:[0-9a-f]{6}|\d+at\d+)$"
+
+
+@dataclass(frozen=True)
+class Source:
+    """The columns that only the user knows."""
+
+    database: str
+    assigned_by: str
+    reference: str | None  # by default, the paper that the method builds on
+    taxon: int | None
+
+    def __post_init__(self) -> None:
+        for value in (self.database, self.assigned_by, self.reference or "DOI"):
+            if not value or not value.isprintable():
+                raise InputError(f"{value!r} cannot stand in a column of a GAF file")
+        if self.taxon is not None and not 0 < self.taxon < 2**31:
+            raise InputError(f"--taxon is an NCBI taxon id such as 3702, not {self.taxon}")
+
+
+def gaf(selections: Iterable[Selection], source: Source) -> Text:
+    yield f"!gaf-version: 2.2\n!generated-by: {source.assigned_by}\n!date-generated: {date.today()}\n".encode()
+    for rows in selections:
+        run, ontology = rows.result.run, rows.result.ontology
+        taxa, relations = _taxa(rows, source.taxon), _relations(ontology)
+        for part in rows.result.parts("hits", "donors", "orthogroups", "groups"):
+            links = Links(part, ontology)
+            inside = np.flatnonzero(np.isin(rows.records, links.records))
+            own = rows.take(inside)
+            proteins, names = np.searchsorted(links.records, own.records), own.names.take(own.owners)
+            yield tsv.lines(
+                [
+                    *(source.database, names, names, relations.take(own.terms), term_ids(own)),
+                    source.reference or (_ORTHOML2GO if run.release else _CROWDGO),
+                    *("IEA", _with_from(links, proteins, own), pa.array(list("FPC")).take(ontology.aspects[own.terms])),
+                    *(tsv.inert(arrays.whole(part.proteins["description"])).take(proteins), "", "protein"),
+                    *(taxa.take(inside), run.date[:10].replace("-", ""), source.assigned_by, "", ""),
+                ]
+            )
+
+
+def _taxa(rows: Selection, given: int | None) -> pa.Array:
+    """The flag's taxon, or else the one given to the run, the header's own, or the one that the run inferred."""
+    proteins, organism = rows.result.proteins, rows.result.run.organism
+    given = given or (organism.taxon if organism and organism.origin == "given" else None)
+    taxa = (
+        np.full(len(rows), given) if given else np.asarray(proteins["taxon"])[rows_of(rows.records, proteins["record"])]
+    )
+    if not taxa.all():
+        if organism is None:
+            raise InputError(
+                "GAF needs each protein's taxon, which the run did not know; pass --taxon", rows.result.path
+            )
+        log.warning("the GAF's taxon is %s, as the run inferred; --taxon names the species", organism.name)
+        taxa = np.where(taxa == 0, organism.taxon, taxa)
+    return pc.binary_join_element_wise("taxon:", pc.cast(taxa, pa.string()), "")
+
+
+def _relations(ontology: Ontology) -> pa.Array:
+    """A complex is whatever is a kind of one; being part of one is not enough."""
+    offsets, parents = arrays.unnest(ontology.table["is_a"])
+    children = arrays.owners_of(offsets)
+    is_complex = ontology.numbers == PROTEIN_COMPLEX
+    while len(added := children[is_complex[parents] & ~is_complex[children]]):
+        is_complex[added] = True
+    return pa.array(["enables", "involved_in", "located_in", "part_of"]).take(ontology.aspects + is_complex)
+
+
+def _with_from(links: Links, proteins: np.ndarray, rows: Selection) -> pa.Array:
+    """IEA needs a source: the best donors, or else the orthogroup, or else the method."""
+    positions, hits = links.carriers(proteins, rows.terms, _DONORS_PER_ROW)
+    donors = _prefixed(links.donor_names).take(links.hit_donors[hits])
+    joined = pc.binary_join(arrays.nest(positions, donors, len(rows)), "|")
+    groups = pick(_prefixed(links.evidence.groups["group"]), links.protein_groups[proteins])
+    return pc.coalesce(pc.if_else(pc.equal(joined, ""), groups, joined), f"orthospark:{rows.result.run.method}")
+
+
+def _prefixed(ids: tsv.Column) -> pa.Array:
+    ids = pc.replace_substring_regex(ids, r"^(?:sp|tr)\|([^|]+).*", r"\1")
+    other = pc.if_else(pc.match_substring_regex(ids, _ORTHODB), "OrthoDB", "reference")
+    prefixes = pc.if_else(pc.match_substring_regex(ids, _UNIPROT), "UniProtKB", other)
+    return pc.binary_join_element_wise(prefixes, pc.replace_substring_regex(ids, r"[|,\s]", "_"), ":")
