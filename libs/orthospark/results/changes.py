@@ -123,13 +123,13 @@ class _Hits:
         self.offsets, self.labels = arrays.unnest(donors["terms"])
 
     def compare(self, other: "_Hits") -> tuple[np.ndarray, np.ndarray]:
-        """Per hit: whether the other release lacks it, and whether it has it but without one of these labels."""
+        """Per hit: whether the other release lacks it, and whether it has it with other labels."""
         twins = rows_of(self.hashes, other.hashes)
         other_hits = np.sort(terms.pair_keys(other.records, other.donors))
         shared = terms.among(terms.pair_keys(self.records, twins[self.donors]), other_hits)
         owners = arrays.owners_of(self.offsets)
         other_labels = np.sort(terms.pair_keys(arrays.owners_of(other.offsets), other.labels))
-        relabelled = np.zeros(len(twins), bool)
+        relabelled = np.diff(self.offsets) != follow(np.diff(other.offsets), twins)
         relabelled[owners[~terms.among(terms.pair_keys(twins[owners], self.labels), other_labels)]] = True
         return ~shared, shared & relabelled[self.donors]
 
@@ -150,13 +150,14 @@ def _causes(links: Links, previous: Previous, keys: np.ndarray, rising: np.ndarr
     """The most direct cause that fits: one that concerns the term itself, then the model, then the other hits."""
     old = _Hits(previous.ontology, previous.hits, previous.donors)
     new = _Hits(links.ontology, links.evidence.hits, links.evidence.donors)
-    (arrived, more_labels), (left, fewer_labels) = new.compare(old), old.compare(new)
+    (arrived, labelled_now), (left, labelled_before) = new.compare(old), old.compare(new)
     brought, taken = new.carry(arrived, keys), old.carry(left, keys)
-    relabelled = new.carry(more_labels, keys) != old.carry(fewer_labels, keys)
+    relabelled = new.carry(labelled_now, keys) != old.carry(labelled_before, keys)
     numbers = terms.split_keys(keys)[1]
     in_both = terms.among(numbers, old.ontology.numbers) & terms.among(numbers, new.ontology.numbers)
+    heirs = follow(new.ontology.numbers, new.ontology.index(np.setdiff1d(old.ontology.numbers, new.ontology.numbers)))
     cases = [
-        (~in_both, Cause.ONTOLOGY),
+        (~in_both | (relabelled & np.isin(numbers, heirs)), Cause.ONTOLOGY),
         (brought & rising, Cause.NEW_DONOR),
         (taken & ~rising, Cause.WITHDRAWN_DONOR),
         (relabelled, Cause.CHANGED_LABELS),

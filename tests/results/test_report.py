@@ -1,0 +1,145 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from orthospark.core import schemas
+from orthospark.results import charts, listing
+from orthospark.results.changes import Previous
+from orthospark.results.evidence import Evidence, open_results
+from orthospark.results.folder import ResultWriter, folder_name
+from orthospark.results.report import write_comparison
+from results import toy_results as toy
+
+MARKUP = "</script><script>alert(1)</script><img/src=x>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a folder's report, and fails the test on any error, dialog or request for another file."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("dialog", faults.append)
+    page.on("console", faults.append)
+    page.on("request", lambda request: request.url.endswith("/report.html") or faults.append(request.url))
+
+    def open_report(folder):
+        page.goto((folder / "report.html").as_uri())
+        page.wait_for_selector("tr td")
+        return page
+
+    yield open_report
+    page.close()
+    assert faults == []
+
+
+def listed(page):
+    page.wait_for_selector("#shown:not(:empty)")
+    return page.locator(".protein td:first-child").all_text_contents()
+
+
+def test_the_profile_counts_ancestors_and_compares_with_existing_terms(tmp_path):
+    rows = [("weak", toy.OLD_KINASE, None), ("weak", 5623, None), ("stranger", toy.NUCLEUS, None)]
+    information = np.full(len(toy.ONTOLOGY), 2.0)
+    toy.write(tmp_path, information=information, existing=toy.table(schemas.PREDICTIONS, rows))
+    profile = json.loads((tmp_path / "evidence/profile.json").read_text())
+    assert profile["reach"] == {"proteins": 2, "by_aspect": [2, 1, 1], "breadth": [0, 0, 1, 1], "depth": [0, 1, 1]}
+    assert profile["existing"] == {"proteins": 1, "by_aspect": [1, 0, 0], "breadth": [0, 1], "depth": [0, 1]}
+    assert (profile["counts"]["existing_unmatched"], profile["counts"]["existing_obsolete"]) == (1, 1)
+    assert profile["slim"][0] == {"go_id": "GO:0003824", "name": "catalytic activity", "aspect": "MF", "proteins": 2}
+    assert profile["contents"] == [[0, 0, 2], [0, 0, 1], [0, 0, 2]]
+    assert "</i>existing</span>" in (tmp_path / "report.html").read_text()
+
+
+def test_the_page_says_what_was_annotated_and_with_which_data(visit, alga):
+    page = visit(alga)
+    assert "33.3%2 of 6 proteins annotated" in page.text_content(".tiles")
+    assert "its hits carry no GO terms" in page.text_content("#outcomes")
+    assert "myeloid leukocyte activation" in page.text_content("#removed")
+    methods = page.inner_text("blockquote")
+    assert all(fact in methods for fact in ("releases/2021-12-15", "release r1", "model version 3", "orthospark 0.1.0"))
+
+
+def test_the_table_searches_sorts_and_opens(visit, alga):
+    page = visit(alga)
+    assert listed(page) == list(toy.IDS)
+    page.click("th[data-key=identity]")
+    assert listed(page)[:4] == ["g1.t2", "g1.t1", "bare", "weak"]
+    page.select_option("#status", "no_confident_term")
+    assert listed(page) == ["bare", "weak"]
+    page.select_option("#status", "")
+    for words, found in [("go:0004672", ["g1.t1"]), ("nothing", []), ("Ribosome g1", ["g1.t2"])]:
+        page.fill("#search", words)
+        assert listed(page) == found
+    page.click(".protein")
+    kinase = page.locator(".details tr.MF").inner_text()
+    assert "P11111 Homo sapiens · 100% identity · covers 95% / 89% · IDA" in kinase
+    assert all(fact in kinase for fact in ("0.990", "Q22222 Mus musculus", "predicted by deepgo, interpro"))
+
+
+def test_the_table_pages_through_parts_and_says_where_it_stops(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "MOST_PROTEINS", 40)
+    writer = ResultWriter(str(tmp_path), "alga", toy.ONTOLOGY)
+    for first in (0, 20, 40):
+        writer.add(Evidence(toy.proteins([f"p{first + n}" for n in range(20)], first=first)))
+    writer.finish(toy.run())
+    page = visit(tmp_path)
+    assert len(listed(page)) == 25
+    page.click("#next")
+    assert listed(page) == [f"p{n}" for n in range(25, 40)]
+    assert "These are the first 40" in page.inner_text("#proteins")
+
+
+def test_markup_in_names_stays_text(visit, tmp_path):
+    folder = tmp_path / folder_name(MARKUP)
+    record = toy.run(MARKUP, release=MARKUP, notes=[MARKUP], settings={MARKUP: MARKUP})
+    toy.write(folder, toy.evidence([MARKUP, *toy.IDS[1:]], MARKUP), MARKUP, record=record)
+    write_comparison(str(tmp_path), [str(folder)])
+    page = visit(tmp_path)
+    page.click("#coverage a")
+    assert listed(page)[0] == page.inner_text("h1") == MARKUP
+    page.click(".protein")
+    assert MARKUP in page.inner_text(".details")
+    assert page.locator("img").count() == 0
+
+
+def test_a_reannotation_shows_what_changed(visit, tmp_path):
+    now = toy.evidence()
+    old_scores = now.scores.filter(now.scores["record"].to_numpy() > 0)
+    toy.write(tmp_path, previous=Previous(toy.ONTOLOGY, old_scores, now.hits.slice(1), now.donors, False))
+    page = visit(tmp_path)
+    assert page.locator("#changes tr").nth(1).inner_text().split() == ["Gained", "2", "0", "0", "0", "0", "2"]
+    listed(page)
+    page.select_option("#status", "changed")
+    assert listed(page) == ["g1.t1"]
+    page.click(".protein")
+    assert "GO:0004672 protein kinase activity (new donor)" in page.inner_text(".details")
+
+
+def test_the_comparison_replaces_a_single_proteome_and_names_its_members(tmp_path):
+    for name in ("", "stale", "a #1"):
+        toy.write(tmp_path / name, proteome=name)
+    toy.write(tmp_path / "b", Evidence(toy.proteins(["p"])), proteome="b")
+    write_comparison(str(tmp_path), [str(tmp_path / "a #1"), str(tmp_path / "b")])
+    assert {path.name for path in tmp_path.iterdir()} == {"a #1", "b", "stale", "report.html", "proteomes.json"}
+    assert [result.run.proteome for result in open_results(str(tmp_path))] == ["a #1", "b"]
+    page = (tmp_path / "report.html").read_text()
+    assert all(text in page for text in ('href="./a%20%231/report.html"', "<b>33.3%</b>", "<b>0.0%</b>", "ribosome"))
+
+
+def test_charts_escape_labels_and_skip_missing_points():
+    drawn = charts.lines([charts.Curve("<a>", [0, np.nan, 1], [1, 0.5, 0]), charts.Curve("b", [], [])], "x", "y", 1)
+    assert 'points="50.0,10.0 328.0,272.0"' in drawn
+    assert "<a>" not in drawn + charts.bars("<a>", ["<a>"], {"<a>": [1], "b": [0]})
