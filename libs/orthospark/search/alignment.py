@@ -18,6 +18,7 @@ from orthospark.search.scoring import (
     letters_of,
     measure_bias,
     profile_size,
+    rows_of,
     sequence_at,
     sequences_of,
     unpack_band,
@@ -45,8 +46,10 @@ _LEAST_SCORE = 45  # 22 bits
 _CLEARANCE = 16  # diagonals that the band must have on either side of the alignment
 _WIDEST = 4096
 _MOST_CELLS = 1 << 25
-_SIDE_DIAGONALS = 192  # how far from an alignment's ends a continuation is looked for
-_SIDE_ROWS = 256
+_OVERRUN = 16  # an alignment often runs on a little past the place where a long gap belongs
+_NEARBY, _WEAK_SEGMENT = 256, 35
+_FAR, _STRONG_SEGMENT = 1024, 60
+_DEEP_DIP = 40
 _ALIGNMENT = np.dtype([(name, np.int32) for name in ALIGNMENTS.names])
 _LETTERS = letters_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ").astype(np.int64)
 _LANE_NUMBERS = np.arange(LANES, dtype=np.int8)
@@ -78,6 +81,17 @@ class _Band(NamedTuple):
     bottom: int
 
 
+class _Area(NamedTuple):
+    """Where to look for segments that score over `least`, and enough to repay part of a gap from `diagonal`."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+    diagonal: int
+    least: int
+
+
 def align(queries: pa.Array, batch: pa.RecordBatch, pairs: pa.Table) -> pa.Table:
     """Align candidates (`query`, `target`, `diagonal`) whose targets are all in a batch (`hash`, `sequence`).
 
@@ -88,7 +102,9 @@ def align(queries: pa.Array, batch: pa.RecordBatch, pairs: pa.Table) -> pa.Table
     if pairs.num_rows:
         query_text, target_text = sequences_of(queries), sequences_of(batch["sequence"])
         query, bands = (pairs[name].to_numpy().astype(np.int64) for name in ("query", "diagonal"))
-        target = _rows_of(pairs["target"].to_numpy(), batch["hash"].to_numpy())
+        target = rows_of(pairs["target"].to_numpy(), batch["hash"])
+        if target.min() < 0 or query.min() < 0:  # the kernel checks no bounds
+            raise ValueError("a pair names a sequence that was not given")
         query_lengths, target_lengths = np.diff(query_text.offsets)[query], np.diff(target_text.offsets)[target]
         longest = int(max(query_lengths.max(), target_lengths.max()))
         small = np.minimum(query_lengths, target_lengths) * int(BLOSUM62.max()) + LANES < np.iinfo(np.int16).max
@@ -99,13 +115,8 @@ def align(queries: pa.Array, batch: pa.RecordBatch, pairs: pa.Table) -> pa.Table
     return pa.table([np.ascontiguousarray(results[name]) for name in ALIGNMENTS.names], schema=ALIGNMENTS)
 
 
-def _rows_of(wanted: np.ndarray, hashes: np.ndarray) -> np.ndarray:
-    order = np.argsort(hashes)
-    return order[np.searchsorted(hashes[order], wanted)]
-
-
 def _new_room(longest: int, cell: type) -> _Room:
-    cells: np.ndarray = np.empty(min(_MOST_CELLS, longest * _WIDEST) + _WIDEST, cell)
+    cells: np.ndarray = np.empty(_MOST_CELLS + _WIDEST, cell)  # only the pages that are touched cost anything
     profile = np.empty(profile_size(TABLE_SIZE, longest), np.int8)
     return _Room(
         cells, np.empty(_WIDEST + LANES, cell), profile, np.empty(longest, np.int8), np.empty(TABLE_SIZE, np.int16)
@@ -143,8 +154,8 @@ def _align_pair(pair: _Pair, hint: int, room: _Room, result: np.record) -> None:
         result.raw_score = score
         if score < _LEAST_SCORE:
             return
-        low, high = _trace(pair, band, room, result)
-        low, high = _add_continuations(pair, band, result, low, high)
+        low, high, dip = _trace(pair, band, room, result)
+        low, high = _add_segments(pair, result, low, high, dip)
         low, high = low - _CLEARANCE, high + _CLEARANCE
         if band.low <= low and high < band.low + band.width:
             return
@@ -199,18 +210,19 @@ def _find_cell(cells: np.ndarray, score: int) -> int:
 
 
 @step
-def _trace(pair: _Pair, band: _Band, room: _Room, result: np.record) -> tuple[int, int]:
-    """Walk back from the best cell, describe the alignment in `result`, and return its range of diagonals.
+def _trace(pair: _Pair, band: _Band, room: _Room, result: np.record) -> tuple[int, int, int]:
+    """Walk back from the best cell and describe the alignment in `result`.
 
-    The corrected score is that of the path's best stretch, once each match has paid its residue's bias.
+    Returns its lowest and highest diagonal, and the most that its score drops on the way. The corrected
+    score is that of the path's best stretch, once each match has paid its residue's bias.
     """
-    score = np.int64(result.raw_score)
+    score = lowest = np.int64(result.raw_score)
     cell = _find_cell(room.cells, score)
     row, diagonal = band.top + cell // band.width - 1, band.low + cell % band.width
     result.query_end, result.target_end = row + 1, row + diagonal + 1
     measure_bias(pair.query, band.top, row + 1, room.bias, np.int64(0), room.by_letter)
     low = high = diagonal
-    matched = identities = gap_opens = gap_columns = stretch = corrected = 0
+    matched = identities = gap_opens = gap_columns = stretch = corrected = dip = 0
     while score > 0:
         ours, theirs = at(pair.query, row) & LETTER_BITS, at(pair.target, row + diagonal) & LETTER_BITS
         gain = at(BLOSUM62, ours * TABLE_SIZE + theirs)
@@ -225,11 +237,12 @@ def _trace(pair: _Pair, band: _Band, room: _Room, result: np.record) -> tuple[in
             stretch = max(stretch - (GAP_OPEN + abs(shift)) * BIAS_UNIT, 0)
             row, diagonal, cell = row - rows, diagonal + shift, cell - rows * band.width + shift
             low, high, score = min(low, diagonal), max(high, diagonal), at(room.cells, cell)
+        lowest, dip = min(lowest, score), max(dip, score - lowest)
     result.score = corrected // BIAS_UNIT
     result.identities, result.mismatches = identities, matched - identities
     result.columns, result.gap_opens = matched + gap_columns, gap_opens
     result.query_start, result.target_start = row + 2, row + diagonal + 2
-    return low, high
+    return low, high, dip
 
 
 @step
@@ -247,29 +260,28 @@ def _find_gap(cells: np.ndarray, band: _Band, cell: int, lane: int) -> tuple[int
 
 
 @step
-def _add_continuations(pair: _Pair, band: _Band, result: np.record, low: int, high: int) -> tuple[int, int]:
-    """Stretch a range of diagonals over ungapped segments, before or after the alignment, that might repay a long gap."""
-    overlap = 16  # an alignment often runs on a little past the place where the gap belongs
-    for after in (False, True):
-        if after:
-            row, column = result.query_end - overlap, result.target_end - overlap
-            top, bottom, left, right = row, row + _SIDE_ROWS, column, column + _SIDE_ROWS
-        else:
-            row, column = result.query_start + overlap, result.target_start + overlap
-            top, bottom, left, right = row - _SIDE_ROWS, row, column - _SIDE_ROWS, column
-        top, bottom, left, right = max(top, 0), min(bottom, len(pair.query)), max(left, 0), min(right, len(pair.target))
-        for diagonal in range(
-            max(left - bottom, column - row - _SIDE_DIAGONALS), min(right - top, column - row + _SIDE_DIAGONALS), LANES
-        ):
-            best = _best_segments(pair, diagonal, max(top, left - diagonal - LANES), min(bottom, right - diagonal))
-            promising = best > 24
-            while promising:
-                lane = lowest_bit(promising)
-                promising &= promising - 1
-                found = diagonal + lane
-                outside = found < band.low or found >= band.low + band.width
-                if outside and (best > min(126, 8 + abs(found - column + row) * 3 // 4)) >> lane & 1:
-                    low, high = min(low, found), max(high, found)
+def _add_segments(pair: _Pair, result: np.record, low: int, high: int, dip: int) -> tuple[int, int]:
+    """Stretch an alignment's range of diagonals over ungapped segments that might belong to a better one."""
+    rows, columns = len(pair.query), len(pair.target)
+    top, left = result.query_start + _OVERRUN, result.target_start + _OVERRUN
+    bottom, right = result.query_end - _OVERRUN, result.target_end - _OVERRUN
+    before = _Area(top - _NEARBY, top, left - _NEARBY, left, left - top, _WEAK_SEGMENT)
+    after = _Area(bottom, bottom + _NEARBY, right, right + _NEARBY, right - bottom, _WEAK_SEGMENT)
+    anywhere = _Area(top - _FAR, bottom + _FAR, left - _FAR, right + _FAR, left - top, _STRONG_SEGMENT)
+    # A close homologue that is aligned in part, or badly in places, may have long gaps or be on the wrong repeat.
+    flawed = 8 * result.columns < 7 * min(rows, columns) or dip > _DEEP_DIP
+    suspect = flawed and 3 * result.identities > result.columns
+    for area in (before, after, anywhere):
+        if area.least == _STRONG_SEGMENT and not suspect:
+            break
+        top, bottom, left, right = max(area.top, 0), min(area.bottom, rows), max(area.left, 0), min(area.right, columns)
+        for first in range(max(left - bottom, area.diagonal - _FAR), min(right - top, area.diagonal + _FAR), LANES):
+            best = _best_segments(pair, first, max(top, left - first - LANES), min(bottom, right - first))
+            lanes = best > area.least
+            while lanes:
+                lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+                if (best > min(abs(first + lane - area.diagonal) // 2, _STRONG_SEGMENT)) >> lane & 1:
+                    low, high = min(low, first + lane), max(high, first + lane)
     return low, high
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from orthospark.core.arrays import order_by, places_in_runs
+
 CANDIDATES = pa.schema(
     [
         ("query", pa.int32()),  # position among the queries
@@ -42,23 +44,10 @@ def best_candidates(table: pa.Table, depth: int, family_places: int) -> pa.Table
     The result is sorted by query, then in that order. Cutting partial lists first does not change it.
     """
     query, target, family, score = (table[name].to_numpy() for name in ("query", "target", "family", "rank_score"))
-    order = _order_by((query.astype(np.int64) << 32) - score, target)
+    order = order_by((query.astype(np.int64) << 32) - score, target)
     if family_places < depth:
         order = order[_places_in_family(query[order], family[order]) < family_places]
-    return table.take(order[_places_in_runs(query[order]) < depth])
-
-
-def _order_by(key: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
-    """As `np.lexsort`, but quicker: lists arrive as sorted runs, and the second key is sorted only where it matters."""
-    order = np.argsort(key, kind="stable")
-    key, tie_break = key[order], tie_break[order]
-    misplaced = (key[1:] == key[:-1]) & (tie_break[1:] < tie_break[:-1])
-    run = np.arange(len(key)) - _places_in_runs(key)
-    unsorted = np.zeros(len(key), bool)
-    unsorted[run[1:][misplaced]] = True
-    rows = np.flatnonzero(unsorted[run])
-    order[rows] = order[rows[np.lexsort((tie_break[rows], key[rows]))]]
-    return order
+    return table.take(order[places_in_runs(query[order]) < depth])
 
 
 def _places_in_family(query: np.ndarray, family: np.ndarray) -> np.ndarray:
@@ -67,13 +56,5 @@ def _places_in_family(query: np.ndarray, family: np.ndarray) -> np.ndarray:
     key = query.astype(np.int64) << 32 | families
     order = np.argsort(key, kind="stable")
     places = np.empty(len(key), np.int64)
-    places[order] = _places_in_runs(key[order])
+    places[order] = places_in_runs(key[order])
     return places
-
-
-def _places_in_runs(values: np.ndarray) -> np.ndarray:
-    """Each value's position within its run of equal values."""
-    rows = np.arange(len(values))
-    starts = np.zeros(len(values), np.int64)
-    starts[1:] = np.where(values[1:] != values[:-1], rows[1:], 0)
-    return rows - np.maximum.accumulate(starts)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthospark.search.index import Index
+from orthospark.search.index import BLOCK, Index
 from orthospark.search.scoring import (
     BIAS_UNIT,
     BLOSUM62,
@@ -19,11 +19,21 @@ from orthospark.search.scoring import (
     pack_band,
 )
 from orthospark.search.seeds import GROUPS, UNKNOWN_IN_QUERY, code_table
-from orthospark.search.simd import LANES, at, filled, greatest, load, lowest_bit, maximum, saturating_add, step
+from orthospark.search.simd import (
+    LANES,
+    at,
+    filled,
+    greatest,
+    load,
+    lowest_bit,
+    maximum,
+    prefetch,
+    saturating_add,
+    step,
+)
 
 PROFILE_ROWS = UNKNOWN_IN_QUERY + 1
 
-_BLOCK = 8
 _JUMP = 13
 _DROP = 36  # an extension ends this far below its best score
 _CENTRE = LANES // 2
@@ -56,13 +66,23 @@ def profile_target(text: np.ndarray, profile: np.ndarray) -> Target:
 
 
 @step
+def rank_limit(index: Index, query: int, target_length: int, anchors: np.ndarray) -> int:
+    """The most that a pair may score: as if it were all as alike as its best seed match. Few pairs come near."""
+    likeness = overlap = 0
+    for anchor in anchors:
+        rows = min(at(index.lengths, query), target_length - anchor.diagonal) + min(anchor.diagonal, 0)
+        likeness, overlap = max(likeness, anchor.likeness), max(overlap, rows)
+    return (overlap + LANES // 2) * (likeness - 8) // 22 + 100
+
+
+@step
 def rank_pair(index: Index, query: int, target: Target, anchors: np.ndarray) -> tuple[int, int]:
     """A pair's rank score and band: the heaviest anchor's extension, chained with those that lie before or after it."""
     total = low = high = top = bottom = top_diagonal = bottom_diagonal = 0
     for turn in range(len(anchors)):
         row, diagonal = _take_heaviest(anchors)
         floor, ceiling, shift = 0, at(index.lengths, query), 0
-        if turn and row >= bottom and row + diagonal >= bottom + bottom_diagonal - _BLOCK:
+        if turn and row >= bottom and row + diagonal >= bottom + bottom_diagonal - BLOCK:
             floor, shift = max(bottom, bottom + bottom_diagonal - diagonal), diagonal - bottom_diagonal
         elif turn and row < top and row + diagonal < top + top_diagonal:
             ceiling, shift = min(top, top + top_diagonal - diagonal), diagonal - top_diagonal
@@ -89,7 +109,7 @@ def rank_pair(index: Index, query: int, target: Target, anchors: np.ndarray) -> 
 
 
 @step
-def _take_heaviest(anchors: np.ndarray) -> tuple[int, int]:
+def _take_heaviest(anchors: np.ndarray) -> tuple[np.int64, np.int64]:
     heaviest = anchors[0]
     for anchor in anchors:
         if anchor.weight > heaviest.weight:
@@ -103,10 +123,11 @@ def _extend_both_ways(
     index: Index, start: int, target: Target, row: int, diagonal: int, floor: int, ceiling: int
 ) -> tuple[int, int, int, int, int]:
     """The score around an anchor, between rows `floor` and `ceiling`, and the row and diagonal of either end."""
+    row &= -BLOCK
     rows_after = min(ceiling, target.length - diagonal + _CENTRE) - row
     rows_before = row - max(floor, -diagonal - _CENTRE)
-    after, down, last_diagonal = _extend(index, start, target, row, diagonal, rows_after, np.int64(_BLOCK))
-    before, up, first_diagonal = _extend(index, start, target, row - _BLOCK, diagonal, rows_before, np.int64(-_BLOCK))
+    after, down, last_diagonal = _extend(index, start, target, row, diagonal, rows_after, np.int64(BLOCK))
+    before, up, first_diagonal = _extend(index, start, target, row - BLOCK, diagonal, rows_before, np.int64(-BLOCK))
     return before + after, row - up, first_diagonal, row + down, last_diagonal
 
 
@@ -117,19 +138,18 @@ def _extend(
     """The best score within `rows` rows in one direction, how many rows it takes, and the diagonal on which it ends."""
     behind = best_behind = load(_AT_ANCHOR, 0)  # how far each diagonal is behind the best, which keeps to 8 bits
     score = best = best_rows = 0
-    for done in range(0, rows, _BLOCK):
-        gains, bias = filled(behind, 0), 0
-        column = PROFILE_MARGIN + row + diagonal - _CENTRE
-        for offset in range(_BLOCK):
+    for done in range(0, rows, BLOCK):
+        prefetch(index.codes, start + row + 8 * stride)
+        gains, column = filled(behind, 0), PROFILE_MARGIN + row + diagonal - _CENTRE
+        for offset in range(BLOCK):
             code = at(index.codes, start + row + offset)
-            gains = gains + load(target.profile, code * target.stride + column + offset)
-            bias += at(index.bias, start + row + offset)
-        behind = behind + gains
+            gains = saturating_add(gains, load(target.profile, code * target.stride + column + offset))
+        behind = saturating_add(behind, gains)
         gain = greatest(behind)
         behind = maximum(saturating_add(behind, -gain), -_JUMP)
-        score += gain * BIAS_UNIT - bias
+        score += gain * BIAS_UNIT - at(index.bias, (start + row) // BLOCK)
         if score > best:
-            best, best_rows, best_behind = score, done + _BLOCK, behind
+            best, best_rows, best_behind = score, done + BLOCK, behind
         elif score < best - _DROP * BIAS_UNIT:
             break
         row += stride

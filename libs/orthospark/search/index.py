@@ -7,7 +7,6 @@ import numpy as np
 from orthospark.search.scoring import LETTER_BITS, Sequences, measure_bias, sequence_at
 from orthospark.search.seeds import (
     NO_SEED,
-    PADDING,
     SHAPE_BITS,
     UNKNOWN_IN_QUERY,
     Scheme,
@@ -21,12 +20,13 @@ from orthospark.search.seeds import (
 from orthospark.search.simd import LANES, TABLE_SIZE, at, kernel, prefetch, step, store
 
 POSITION_BITS = 24  # an entry is eight bits of its seed's hash, then its position
+BLOCK = 16  # the rows that an extension takes in one step
 AHEAD = 32  # how many steps before its use memory is asked for
 
 _FILTER_BITS_PER_SEED = 8
-_PLAIN_WINDOW = 16
-_PLAIN_PAIRS = 28  # a window with this many pairs of equal residues is of low complexity; the average is 7
-_REPEATS = 3  # how often one query may hold one seed
+# A window of this length with this many pairs of equal residues is of low complexity. The averages are 7 and 66.
+_LOW_COMPLEXITY = ((16, 28), (48, 190))
+_REPEATS = 2  # how often one query may hold one seed
 _RECENT = 4096
 
 
@@ -44,9 +44,9 @@ class Index(NamedTuple):
     first: int  # the number of its first query among all queries
     starts: np.ndarray
     lengths: np.ndarray
-    owners: np.ndarray  # the query at each PADDING-th position
+    owners: np.ndarray  # the query at each LANES-th position
     codes: np.ndarray
-    bias: np.ndarray
+    bias: np.ndarray  # summed over each BLOCK of positions
     table: Table
 
 
@@ -57,7 +57,7 @@ def build_index(queries: Sequences, first: int, last: int, scheme: Scheme) -> In
     starts = LANES + np.concatenate([[0], np.cumsum(slots)])
     strip = new_strip(int(slots.sum()), UNKNOWN_IN_QUERY)
     bias = np.zeros(len(strip.codes), np.int8)
-    seeds = np.empty(len(strip.codes) * len(scheme.offsets), np.uint32)
+    seeds = np.empty(len(strip.codes) * len(scheme.patterns), np.uint32)
     scratch = np.zeros(TABLE_SIZE, np.int16), np.zeros((_RECENT, 3), np.int64)
     count = _collect_seeds(block, starts, scheme, strip, bias, seeds, *scratch)
 
@@ -68,8 +68,11 @@ def build_index(queries: Sequences, first: int, last: int, scheme: Scheme) -> In
         np.zeros(count + 8, np.uint32),
     )
     _fill_table(strip, scheme, seeds[:count], table)
-    owners = np.repeat(np.arange(-1, len(slots), dtype=np.int32), np.diff(starts, prepend=0) // PADDING)
-    return Index(first, starts, np.diff(block.offsets), owners, strip.codes, bias, table)
+    owners = np.repeat(np.arange(-1, len(slots), dtype=np.int32), np.diff(starts, prepend=0) // LANES)
+    block_bias = np.einsum("ij->i", bias.reshape(-1, BLOCK), dtype=np.int16)
+    return Index(
+        first, starts.astype(np.int32), np.diff(block.offsets).astype(np.int32), owners, strip.codes, block_bias, table
+    )
 
 
 @kernel
@@ -88,35 +91,37 @@ def _collect_seeds(
     for query in range(len(starts) - 1):
         text, start = sequence_at(queries, query), starts[query]
         measure_bias(text, 0, len(text), bias, start, by_letter)
-        _mask_low_complexity(text, strip.merits, start, by_letter)
+        for window, limit in _LOW_COMPLEXITY:
+            _mask_low_complexity(text, window, limit, strip.merits[start:], by_letter)
         end = pick_seeds(strip, start, len(text), scheme, seeds, count)
         count = _drop_repeats(strip, scheme, seeds, count, end, start, recent)
     return count
 
 
 @step
-def _mask_low_complexity(text: np.ndarray, merits: np.ndarray, start: int, counts: np.ndarray) -> None:
+def _mask_low_complexity(text: np.ndarray, window: int, limit: int, merits: np.ndarray, counts: np.ndarray) -> None:
     for letter in range(TABLE_SIZE):
         store(counts, letter, 0)
-    pairs = 0
+    pairs = masked = 0
     for row in range(len(text)):
-        if row >= _PLAIN_WINDOW:
-            leaving = at(text, row - _PLAIN_WINDOW) & LETTER_BITS
+        if row >= window:
+            leaving = at(text, row - window) & LETTER_BITS
             store(counts, leaving, at(counts, leaving) - 1)
             pairs -= at(counts, leaving)
         entering = at(text, row) & LETTER_BITS
         pairs += at(counts, entering)
         store(counts, entering, at(counts, entering) + 1)
-        if pairs >= _PLAIN_PAIRS:
-            for masked in range(max(0, row + 1 - _PLAIN_WINDOW), row + 1):
-                store(merits, start + masked, NO_SEED)
+        if pairs >= limit:
+            for position in range(max(masked, row + 1 - window), row + 1):
+                store(merits, position, NO_SEED)
+            masked = row + 1
 
 
 @step
 def _drop_repeats(
     strip: Strip, scheme: Scheme, seeds: np.ndarray, count: int, end: int, owner: int, recent: np.ndarray
 ) -> int:
-    """Thin out `seeds[count:end]`, which are one query's, lest two repetitive proteins match at every pair of repeats."""
+    """Thin out one query's seeds, `seeds[count:end]`, lest repetitive proteins match at every pair of repeats."""
     for index in range(count, end):
         seed = at(seeds, index)
         hashed = hash_seed(strip, scheme, seed)
@@ -193,11 +198,13 @@ def look_up_seeds(table: Table, strip: Strip, scheme: Scheme, probes: Probes, co
     Each pass is free of branches, so that its cache misses overlap.
     """
     seeds, hashes = probes.seeds, probes.hashes
-    for index in range(count):
+    for index in range(AHEAD):
         store(hashes, index, hash_seed(strip, scheme, at(seeds, index)))
     kept = 0
     for index in range(count):
-        prefetch(table.filter, _filter_word(table, at(hashes, index + AHEAD)))
+        coming = hash_seed(strip, scheme, at(seeds, index + AHEAD))
+        store(hashes, index + AHEAD, coming)
+        prefetch(table.filter, _filter_word(table, coming))
         hashed = at(hashes, index)
         store(seeds, kept, at(seeds, index))
         store(hashes, kept, hashed)

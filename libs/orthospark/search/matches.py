@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthospark.search.index import AHEAD, POSITION_BITS, Index, Probes
-from orthospark.search.seeds import MEMBER_BITS, PADDING, SHAPE_BITS, Scheme, Strip
-from orthospark.search.simd import at, count_bits, filled, load, load8, prefetch, step, store
+from orthospark.search.index import AHEAD, BLOCK, POSITION_BITS, Index, Probes
+from orthospark.search.seeds import MEMBER_BITS, SHAPE_BITS, Scheme, Strip
+from orthospark.search.simd import LANES, at, count_bits, filled, load, load8, prefetch, step, store
 
 MAX_ANCHORS = 6
 # `weight` adds up the likeness of the matches on and near an anchor's diagonal; the other fields are the best one's.
 ANCHOR = np.dtype([("row", np.int32), ("diagonal", np.int32), ("likeness", np.int32), ("weight", np.int32)])
-PAIR = np.dtype([("query", np.int32), ("anchors", np.int32), ("matches", np.int32)])
+PAIR = np.dtype([("query", np.int32), ("anchors", np.int32)])
 
 _BEFORE_SEED = 24  # where a seed lies in the window that is compared
 _NEAR = 12
@@ -44,29 +44,45 @@ def new_matches(index: Index) -> Matches:
     )
 
 
+class Cursor(NamedTuple):
+    """How far a tile's probes have been turned into matches, and those into pairs."""
+
+    probe: int
+    probes: int
+    match: int
+    matches: int
+
+
 @step
-def find_pairs(
-    index: Index, strip: Strip, start: int, scheme: Scheme, probes: Probes, first: int, last: int, matches: Matches
-) -> int:
-    """Gather the pairs of the target at `start`, whose probes are `first` to `last`, and return their number."""
-    pairs = 0
-    while first < last:
-        first, count = _list_entries(index, probes, first, last, matches)
-        count = _keep_tagged(index, matches, count)
-        count = _keep_alike(index, strip, scheme, matches, count)
-        for match in range(count):
-            position = at(matches.positions, match)
-            query = at(index.owners, position // PADDING)
-            pair = at(matches.pair_of, query)
-            if pair >= pairs or matches.pairs[pair].query != query:
-                pair, pairs = pairs, pairs + 1
-                store(matches.pair_of, query, pair)
-                matches.pairs[pair].query = query
-                matches.pairs[pair].anchors = matches.pairs[pair].matches = 0
-            row = position - at(index.starts, query)
-            column = (at(matches.seeds, match) >> SHAPE_BITS) - start
-            _add_match(matches.pairs[pair], matches.anchors[pair], row, column - row, at(matches.likeness, match))
-    return pairs
+def refill(index: Index, strip: Strip, scheme: Scheme, probes: Probes, matches: Matches, cursor: Cursor) -> Cursor:
+    """Replace the waiting matches with those of the next probes."""
+    probe, count = _list_entries(index, probes, cursor.probe, cursor.probes, matches)
+    count = _keep_tagged(matches, count)
+    return Cursor(probe, cursor.probes, 0, _keep_alike(index, strip, scheme, matches, count))
+
+
+@step
+def gather_pairs(
+    index: Index, start: int, end: int, matches: Matches, cursor: Cursor, pairs: int
+) -> tuple[Cursor, int]:
+    """Add the waiting matches of the target from `start` to `end` to its `pairs` pairs, and give their new number."""
+    match = cursor.match
+    while match < cursor.matches and at(matches.seeds, match) >> SHAPE_BITS < end:
+        position = at(matches.positions, match)
+        query = at(index.owners, position // LANES)
+        pair = at(matches.pair_of, query)
+        if (pair >= pairs) | (matches.pairs[pair].query != query):
+            pair, pairs = pairs, pairs + 1
+            store(matches.pair_of, query, pair)
+            matches.pairs[pair].query, matches.pairs[pair].anchors = query, 0
+            prefetch(index.bias, position // BLOCK)
+            prefetch(index.codes, position - LANES - _BEFORE_SEED)
+            prefetch(index.codes, position + 2 * LANES - _BEFORE_SEED)
+        row = position - at(index.starts, query)
+        column = (at(matches.seeds, match) >> SHAPE_BITS) - start
+        _add_match(matches.pairs[pair], matches.anchors[pair], row, column - row, at(matches.likeness, match))
+        match += 1
+    return Cursor(cursor.probe, cursor.probes, match, cursor.matches), pairs
 
 
 @step
@@ -89,7 +105,7 @@ def _list_entries(index: Index, probes: Probes, probe: int, last: int, matches: 
 
 
 @step
-def _keep_tagged(index: Index, matches: Matches, count: int) -> int:
+def _keep_tagged(matches: Matches, count: int) -> int:
     kept = 0
     for match in range(count):
         position = at(matches.positions, match)
@@ -104,7 +120,8 @@ def _keep_alike(index: Index, strip: Strip, scheme: Scheme, matches: Matches, co
     """Keep the matches whose seeds are truly equal and whose surroundings are more alike than chance makes them."""
     kept = 0
     for match in range(count):
-        coming = at(matches.positions, match + AHEAD // 2) - _BEFORE_SEED
+        coming = at(matches.positions, match + AHEAD) - _BEFORE_SEED
+        prefetch(index.owners, coming // LANES)
         prefetch(index.codes, coming)
         prefetch(index.codes, coming + 63)
         position, seed = at(matches.positions, match), at(matches.seeds, match)
@@ -122,7 +139,6 @@ def _keep_alike(index: Index, strip: Strip, scheme: Scheme, matches: Matches, co
 @step
 def _add_match(pair: np.record, anchors: np.ndarray, row: int, diagonal: int, likeness: int) -> None:
     """Add a match to the anchor on a nearby diagonal, or make it an anchor, if need be in place of the lightest."""
-    pair.matches += 1
     lightest = 0
     for index in range(pair.anchors):
         anchor = anchors[index]

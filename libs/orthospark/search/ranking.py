@@ -7,14 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from orthospark.search.candidates import CANDIDATES
-from orthospark.search.extension import PROFILE_ROWS, profile_target, rank_pair
+from orthospark.search.extension import PROFILE_ROWS, profile_target, rank_limit, rank_pair
 from orthospark.search.index import POSITION_BITS, Index, Probes, build_index, look_up_seeds, new_probes
-from orthospark.search.matches import Matches, find_pairs, new_matches
-from orthospark.search.scoring import Sequences, profile_size, sequence_at, sequences_of
+from orthospark.search.matches import Cursor, Matches, gather_pairs, new_matches, refill
+from orthospark.search.scoring import Sequences, pack_band, profile_size, rows_of, sequence_at, sequences_of
 from orthospark.search.seeds import (
     FAST,
     SENSITIVE,
-    SHAPE_BITS,
     UNKNOWN_IN_TARGET,
     Scheme,
     Strip,
@@ -23,11 +22,12 @@ from orthospark.search.seeds import (
     pick_seeds,
     slot_sizes,
 )
-from orthospark.search.simd import LANES, at, kernel, step
+from orthospark.search.simd import LANES, at, kernel, step, store
 
 _LARGEST_BLOCK = (1 << POSITION_BITS) - (1 << 20)  # leaves room for the query that straddles a block's end
 _TILE = 8192  # residues of targets whose seeds are looked up together
-_LEAST_RANK_SCORE = 40
+_LEAST_RANK_SCORE = 50
+_COPY_RANK_SCORE = 10_000_000  # above any other
 _CANDIDATE = np.dtype([(field.name, field.type.to_pandas_dtype()) for field in CANDIDATES][1:])
 
 
@@ -36,9 +36,9 @@ class _Lists(NamedTuple):
 
     rows: np.ndarray
     sizes: np.ndarray
+    floors: np.ndarray  # no lower score can enter
     query_hashes: np.ndarray
     family_places: int
-    exclude_identical: bool
 
 
 class _Batch(NamedTuple):
@@ -72,6 +72,7 @@ class Ranker:
         block_residues: int,
     ) -> None:
         self._scheme = SENSITIVE if sensitive else FAST
+        self._exclude_identical = exclude_identical
         sequences = sequences_of(queries)
         _, cuts = _cut(sequences, min(block_residues, _LARGEST_BLOCK))
         indexes = [build_index(sequences, first, last, self._scheme) for first, last in pairwise(cuts.tolist())]
@@ -79,24 +80,27 @@ class Ranker:
         self._lists = _Lists(
             np.zeros((len(queries), depth), _CANDIDATE),
             np.zeros(len(queries), np.int64),
+            np.full(len(queries), _LEAST_RANK_SCORE, np.int32),
             np.array(query_hashes, np.int64),
             family_places,
-            exclude_identical,
         )
 
     def scan(self, batch: pa.RecordBatch) -> None:
-        """Rank targets, given as `hash`, `family` and `sequence`, none of which has been scanned before."""
+        """Rank targets, given as `hash`, `family` and `sequence`, 0 of which has been scanned before."""
         if batch.num_rows == 0:
             return
         sequences = sequences_of(batch["sequence"])
         starts, tiles = _cut(sequences, _TILE)
         room = int(np.diff(starts[tiles]).max())
         hashes, families = (np.array(batch[name].to_numpy(), np.int64) for name in ("hash", "family"))
-        strip, probes = new_strip(room, UNKNOWN_IN_TARGET), new_probes(room * len(self._scheme.offsets))
+        strip, probes = new_strip(room, UNKNOWN_IN_TARGET), new_probes(room * len(self._scheme.patterns))
         profile = np.empty(profile_size(PROFILE_ROWS, room), np.int8)
         targets = _Batch(sequences, hashes, families, starts, tiles, strip, probes, profile)
         for index, matches in self._blocks:
             _scan(index, self._scheme, targets, matches, self._lists)
+        if not self._exclude_identical:
+            copies = rows_of(self._lists.query_hashes, batch["hash"])
+            _offer_copies(copies, hashes, families, self._lists)
 
     def candidates(self) -> pa.Table:
         """The lists so far, in the order of `best_candidates`."""
@@ -124,13 +128,14 @@ def _scan(index: Index, scheme: Scheme, batch: _Batch, matches: Matches, lists: 
         for target in range(first, last):
             length = len(sequence_at(batch.sequences, target))
             count = pick_seeds(strip, at(batch.starts, target) - origin, length, scheme, probes.seeds, count)
-        count = look_up_seeds(index.table, strip, scheme, probes, count)
-        end = np.int64(0)
+        cursor = Cursor(0, look_up_seeds(index.table, strip, scheme, probes, count), 0, 0)
         for target in range(first, last):
-            begin = end
-            while end < count and at(probes.seeds, end) >> SHAPE_BITS < at(batch.starts, target + 1) - origin:
-                end += 1
-            pairs = find_pairs(index, strip, at(batch.starts, target) - origin, scheme, probes, begin, end, matches)
+            start, end, pairs = at(batch.starts, target) - origin, at(batch.starts, target + 1) - origin, 0
+            while True:
+                cursor, pairs = gather_pairs(index, start, end, matches, cursor, pairs)
+                if cursor.match < cursor.matches or cursor.probe == cursor.probes:
+                    break
+                cursor = refill(index, strip, scheme, probes, matches, cursor)
             if pairs:
                 _rank_pairs(index, batch, target, matches, pairs, lists)
 
@@ -142,26 +147,38 @@ def _rank_pairs(index: Index, batch: _Batch, target: int, matches: Matches, pair
     for number in range(pairs):
         pair = matches.pairs[number]
         query = index.first + pair.query
-        if lists.exclude_identical and at(lists.query_hashes, query) == hashed:
+        if at(lists.query_hashes, query) == hashed:
+            continue  # left to `_offer_copies`
+        anchors = matches.anchors[number][: pair.anchors]
+        limit = rank_limit(index, pair.query, profile.length, anchors)
+        if limit < at(lists.floors, query):
             continue
-        score, band = rank_pair(index, pair.query, profile, matches.anchors[number][: pair.anchors])
-        if score >= _LEAST_RANK_SCORE:
+        score, band = rank_pair(index, pair.query, profile, anchors)
+        score = min(score, limit)
+        if score >= at(lists.floors, query):
             _offer(lists, query, hashed, at(batch.families, target), score, band)
+
+
+@kernel
+def _offer_copies(copies: np.ndarray, hashes: np.ndarray, families: np.ndarray, lists: _Lists) -> None:
+    """Offer each query the target with its own sequence, if any. That needs no seed, and some proteins have 0."""
+    for query, target in enumerate(copies):
+        if target >= 0:
+            _offer(lists, query, at(hashes, target), at(families, target), _COPY_RANK_SCORE, pack_band(0, 0))
 
 
 @step
 def _offer(lists: _Lists, query: int, target: int, family: int, score: int, band: int) -> None:
     """Put a candidate in its place, at the cost of the worst of its family if that is full, or of the whole list."""
     rows, size = lists.rows[query], at(lists.sizes, query)
-    place = size
-    while place and (rows[place - 1].rank_score, target) < (score, rows[place - 1].target):
-        place -= 1
+    place = relatives = worst_relative = 0
+    for other in range(size):
+        row = rows[other]
+        place += (row.rank_score > score) | (row.rank_score == score) & (row.target < target)
+        if row.family == family:
+            relatives, worst_relative = relatives + 1, other
     if place == len(rows):
         return
-    relatives = worst_relative = 0
-    for other in range(size):
-        if rows[other].family == family:
-            relatives, worst_relative = relatives + 1, other
     if relatives < lists.family_places:
         freed = min(size, len(rows) - 1)
         lists.sizes[query] = freed + 1
@@ -173,3 +190,5 @@ def _offer(lists: _Lists, query: int, target: int, family: int, score: int, band
         rows[other] = rows[other - 1]
     row = rows[place]
     row.target, row.family, row.rank_score, row.diagonal = target, family, score, band
+    if at(lists.sizes, query) == len(rows):
+        store(lists.floors, query, rows[-1].rank_score)

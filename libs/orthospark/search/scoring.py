@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numba import njit
 
+from orthospark.core.arrays import positions_in, whole
 from orthospark.search.simd import LANES, TABLE_SIZE, at, filled, load, load32, look_up, step, store
 
 GAP_OPEN = 11
@@ -19,6 +20,7 @@ PROFILE_MARGIN = 2 * LANES
 BIAS_UNIT = 8  # biases are in eighths of a point
 
 _BIAS_REACH = 20
+_MILD_BIAS = BIAS_UNIT  # what lies beyond this counts twice: scores over few letters also vary more
 _SPREAD_BITS = 12
 _ORDER = "ARNDCQEGHILKMFPSTWYVBZX"
 _LOWER_TRIANGLE = """
@@ -78,9 +80,7 @@ class Sequences(NamedTuple):
 
 def sequences_of(strings: pa.Array | pa.ChunkedArray) -> Sequences:
     """View an array of strings, without copying its text."""
-    if isinstance(strings, pa.ChunkedArray):
-        strings = strings.combine_chunks()
-    strings = strings.cast(pa.large_string())
+    strings = whole(strings.cast(pa.large_string()))
     _, offsets, text = strings.buffers()
     view = np.frombuffer(text or b"", np.uint8)
     view.flags.writeable = False  # to Numba, a writable array is another type, to be compiled anew
@@ -91,6 +91,12 @@ def sequences_of(strings: pa.Array | pa.ChunkedArray) -> Sequences:
 def sequence_at(sequences: Sequences, index: int) -> np.ndarray:
     """One sequence's text."""
     return sequences.text[at(sequences.offsets, index) : at(sequences.offsets, index + 1)]
+
+
+def rows_of(wanted: np.ndarray, hashes: pa.Array) -> np.ndarray:
+    """The row that holds each wanted hash, or -1."""
+    order = np.argsort(hashes.to_numpy())
+    return np.append(order, -1)[positions_in(hashes.to_numpy()[order], wanted)]
 
 
 def profile_size(rows: int, longest: int) -> int:
@@ -131,7 +137,7 @@ def translate(text: np.ndarray, table: np.ndarray, out: np.ndarray, start: int) 
 def measure_bias(text: np.ndarray, first: int, last: int, bias: np.ndarray, start: int, sums: np.ndarray) -> None:
     """For residues `first` to `last`, how much better each scores against its neighbours than against average ones.
 
-    A match owes that much of its score to the local composition (Hauser et al. 2016). The values go to `bias[start + row]`.
+    A match owes that much of its score to the local composition. The values go to `bias[start + row]`.
     """
     window = filled(load32(_EXCESS, 0), 0)
     for row in range(max(0, first - _BIAS_REACH - 1), min(len(text), first + _BIAS_REACH)):
@@ -144,7 +150,8 @@ def measure_bias(text: np.ndarray, first: int, last: int, bias: np.ndarray, star
         store(sums, 0, window)
         letter = at(text, row) & LETTER_BITS
         others = at(sums, letter) - at(_EXCESS, letter * TABLE_SIZE + letter)
-        store(bias, start + row, (others + _BIAS_REACH) // (2 * _BIAS_REACH))
+        excess = (others + _BIAS_REACH) // (2 * _BIAS_REACH)
+        store(bias, start + row, min(excess + max(excess - _MILD_BIAS, 0), 127))
 
 
 @step

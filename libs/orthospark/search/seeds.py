@@ -1,7 +1,7 @@
 """Spaced seeds over a reduced alphabet: which ones are used, and how they are picked from sequences.
 
-Only seeds rich in residues that evolution tends to keep are used. That choice depends on the seed's own letters, so
-query and target make it alike, and a small share of all seeds carries most of the matches between homologues.
+Seeds are short, and only those of enough merit are used: rich in residues that are rare, or that evolution tends to
+keep. Query and target make that choice alike, and it drops the seeds that would give most matches by chance.
 """
 
 from typing import NamedTuple
@@ -18,13 +18,28 @@ from orthospark.search.simd import (
     load,
     load8,
     load_word,
+    lowest_bit,
     saturating_add,
     step,
     store,
 )
 
 # Each group of like residues, and what one of them adds to a seed's merit.
-GROUPS = {"A": 1, "KR": 2, "EDNQ": 2, "C": 8, "G": 8, "H": 6, "ILVM": 3, "FYW": 6, "P": 6, "ST": 1}
+GROUPS = {
+    "AS": 2,
+    "T": 4,
+    "KR": 4,
+    "EQ": 2,
+    "D": 6,
+    "N": 5,
+    "C": 9,
+    "G": 7,
+    "H": 8,
+    "ILVM": 3,
+    "FY": 7,
+    "W": 13,
+    "P": 7,
+}
 MEMBER_BITS = 2  # a residue's code is its group, then its place in the group
 SHAPE_BITS = 4  # a seed is its position, then its shape
 PADDING = 32  # at least this many unknown residues lie between two sequences
@@ -32,31 +47,34 @@ UNKNOWN_IN_TARGET = len(GROUPS) << MEMBER_BITS
 UNKNOWN_IN_QUERY = (len(GROUPS) + 1) << MEMBER_BITS  # another group, so that unknown residues never match
 NO_SEED = -128  # the merit of a residue that no seed may hold
 
-_SHORT = 64  # sequences up to this length have few seeds, and keep them all
+_SHORTEST_SHAPE = 8
+# A short sequence has few seeds and costs little, so the merit that they need falls with its length.
+_FULL_LENGTH, _RESIDUES_PER_POINT = 400, 24
 _MIXER = 0x5851F42D4C957F2D
+# For each byte, the places of its set bits, as the positions of seeds.
 _SET_BITS = np.array(
     [sorted(range(8), key=lambda bit: not byte >> bit & 1) for byte in range(256)], np.uint32
 ) << np.uint32(SHAPE_BITS)
 
 
 class Scheme(NamedTuple):
-    """The seeds of one level of sensitivity."""
+    """The seeds of one level of sensitivity. Each array has a value for each shape."""
 
-    offsets: np.ndarray  # for each shape, the positions that must match
-    patterns: np.ndarray  # the same as bits
-    holes: np.ndarray  # the bits of a word that each shape ignores
-    least_merit: int
+    patterns: np.ndarray  # the positions that must match, as bits
+    holes: np.ndarray  # the bits of a word that are ignored
+    least_merits: np.ndarray
     least_likeness: int  # around a seed match: identical residues, plus those of the same group
 
 
-def _scheme(shapes: list[str], least_merit: int, least_likeness: int) -> Scheme:
-    offsets = np.array([[place for place, mark in enumerate(shape) if mark == "1"] for shape in shapes])
-    nibbles = np.uint64(15) << (offsets % 8 * 8 + offsets // 8 * 4).astype(np.uint64)
-    return Scheme(offsets, (1 << offsets).sum(axis=1), ~nibbles.sum(axis=1).view(np.int64), least_merit, least_likeness)
+def _scheme(least_merits: dict[str, int], least_likeness: int) -> Scheme:
+    shapes = [[place for place, mark in enumerate(shape) if mark == "1"] for shape in least_merits]
+    patterns = [sum(1 << place for place in shape) for shape in shapes]
+    kept = np.array([sum(15 << place % 8 * 8 + place // 8 * 4 for place in shape) for shape in shapes], np.uint64)
+    return Scheme(np.array(patterns), ~kept.view(np.int64), np.array([*least_merits.values()]), least_likeness)
 
 
-FAST = _scheme(["11101101111", "1101100101111", "111010010110011", "1101011000100111"], 36, 36)
-SENSITIVE = _scheme(["110110111", "1110100111", "110100101011", "11001010001101"], 24, 32)
+FAST = _scheme({"11101100101": 37, "101111011": 37, "101100010111": 37}, least_likeness=32)
+SENSITIVE = _scheme({"1101010011": 29, "10011111": 29, "100011011001": 29, "110011000000101": 29}, least_likeness=29)
 
 
 def code_table(unknown: int) -> np.ndarray:
@@ -119,18 +137,19 @@ def lay_out(sequences: Sequences, first: int, last: int, starts: np.ndarray, str
 @step
 def pick_seeds(strip: Strip, start: int, length: int, scheme: Scheme, seeds: np.ndarray, count: int) -> int:
     """Append the seeds of the sequence at `start` to the first `count` of `seeds`, and return the new count."""
-    shapes, weight = scheme.offsets.shape
-    least = scheme.least_merit if length > _SHORT else 0
-    for chunk in range(start, start + length - weight + 1, LANES):
-        for shape in range(shapes):
-            merit = load(strip.merits, chunk)
-            for place in range(1, weight):
-                merit = saturating_add(merit, load(strip.merits, chunk + at(scheme.offsets, shape * weight + place)))
-            chosen = merit > least - 1
+    relief = max(_FULL_LENGTH - length, 0) // _RESIDUES_PER_POINT
+    for chunk in range(start, start + length - _SHORTEST_SHAPE + 1, LANES):
+        for shape in range(len(scheme.patterns)):
+            merit, places = load(strip.merits, chunk), at(scheme.patterns, shape) - 1
+            while places:
+                merit = saturating_add(merit, load(strip.merits, chunk + lowest_bit(places)))
+                places &= places - 1
+            chosen = merit > max(at(scheme.least_merits, shape) - relief - 1, 0)
+            first = filled(load8(seeds, 0), chunk << SHAPE_BITS | shape)
             for lane in range(0, LANES, 8):
                 byte = chosen >> lane & 255
-                store(seeds, count, load8(_SET_BITS, byte * 8) + ((chunk + lane) << SHAPE_BITS | shape))
-                count += count_bits(byte)
+                store(seeds, count, load8(_SET_BITS, byte * 8) + first)
+                count, first = count + count_bits(byte), first + (8 << SHAPE_BITS)
     return count
 
 

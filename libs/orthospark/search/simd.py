@@ -11,17 +11,21 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 64
 TABLE_SIZE = 32
 
+# Numba's annotations lack some of its options, and take an intrinsic's typing context for an argument.
+_jit: Any = njit
+intrinsic: Any = extending.intrinsic
+
 # Kernels allocate nothing, so they can do without the reference counts that would tax every array argument.
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+kernel = _jit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 # A step of a kernel is compiled into it, and needs neither a cache entry nor a wrapper for Python.
-step: Any = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+step = _jit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -29,7 +33,7 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 class Vector(types.Type):
     """The Numba type of a fixed number of integers."""
 
-    def __init__(self, element: types.Integer, lanes: int) -> None:
+    def __init__(self, element: Any, lanes: int) -> None:
         self.element, self.lanes = element, lanes
         self.llvm = ir.VectorType(ir.IntType(element.bitwidth), lanes)
         self.sign = "s" if element.signed else "u"
@@ -236,7 +240,9 @@ def running_maximum(_: Any, vector: Any) -> Any:
 def shift_down(_: Any, vector: Any, following: Any) -> Any:
     """Lanes 1 onward of a vector, then lane 0 of the following one."""
     lanes = range(1, vector.lanes + 1)
-    return vector(vector, vector), lambda _, builder, __, arguments: _shuffle(builder, *arguments, lanes)
+    return vector(vector, vector), lambda _, builder, __, arguments: _shuffle(
+        builder, arguments[0], arguments[1], lanes
+    )
 
 
 @intrinsic
