@@ -15,14 +15,14 @@ from xopen import xopen
 
 from orthospark.download.conda import install_packages
 
-_SUPPLIED_BY_SPARK = ("pyspark", "py4j")  # they must be the cluster's own
+_LEFT_OUT = ("pyspark", "py4j", "py-rattler")  # a cluster has its own Spark, and needs no Java fetched
 
 
 def pack(uv: str, wheel: str, archive: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         prefix, requirements = Path(scratch, "environment"), f"{scratch}/requirements.txt"
         install_packages(["python={}.{}".format(*sys.version_info)], prefix)
-        left_out = [f"--no-emit-package={name}" for name in _SUPPLIED_BY_SPARK]
+        left_out = [f"--no-emit-package={name}" for name in _LEFT_OUT]
         export = [uv, "export", "--quiet", "--frozen", "--no-dev", "--no-emit-project", *left_out]
         subprocess.run([*export, "--output-file", requirements], check=True)
         install = [uv, "pip", "install", "--quiet", "--no-deps", "--link-mode=copy", f"--python={prefix}/bin/python"]

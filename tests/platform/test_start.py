@@ -11,13 +11,13 @@ from pathlib import Path
 import psutil
 import pyspark
 import pytest
-from publisher import Publisher
 
 from orthospark.cli.jars import Jar, locate_jars
 from orthospark.cli.java import find_java
 from orthospark.cli.jvm import heap_megabytes
 from orthospark.core.errors import InputError, OrthosparkError
 from orthospark.core.settings import load_settings
+from publisher import Publisher
 
 JOB = """
 import os, sys

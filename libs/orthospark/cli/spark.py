@@ -32,6 +32,8 @@ _EVERYWHERE = {
 _ON_A_CLUSTER = {
     # Where the package is read-only Numba caches its kernels here, in the executor's own working folder.
     "spark.executorEnv.XDG_CACHE_HOME": ".cache",
+    # Work is cut by the number of cores, so give the executors that were asked for a moment to arrive.
+    "spark.scheduler.minRegisteredResourcesRatio": "0.8",
 }
 
 
