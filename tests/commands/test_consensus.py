@@ -2,6 +2,7 @@ import gzip
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from crowd import Crowd, read_rows, write_rows
@@ -9,7 +10,15 @@ from orthospark.commands.consensus import consensus_predict, consensus_train
 from orthospark.commands.evaluate import measure
 from orthospark.core.errors import InputError
 from orthospark.core.settings import load_settings
+from orthospark.go.constraints import TaxonConstraints
+from orthospark.go.taxonomy import Taxonomy
 from orthospark.pipeline import consensus as pipeline
+from orthospark.predictors.consensus import Panel
+from orthospark.predictors.knowledge import Knowledge
+from orthospark.predictors.priors import ALL, TERM_COUNTS
+from orthospark.store.knowledge import ReleaseKnowledge
+from orthospark.store.manifest import Recipe, Release
+from orthospark.store.store import Store
 
 QUICK = load_settings(overrides={"evaluate.bootstrap_draws": 1, "consensus.adaboost_trees": 40})
 
@@ -110,3 +119,23 @@ def test_training_refuses_foreign_truth_and_keeps_an_earlier_model(spark, crowd,
         consensus_train(spark, crowd.inputs, truth=foreign, ontology=crowd.obo, model=str(tmp_path / "model"))
     with pytest.raises(InputError, match="overwrite"):
         consensus_train(spark, crowd.inputs, truth=crowd.testing, ontology=crowd.obo, model=model)
+
+
+def test_a_store_gives_information_content_and_keeps_versions(spark, crowd, tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    store = Store(str(tmp_path / "store"))
+    counts = pa.table({"experimental": [False] * 2, "taxon": [ALL] * 2, "term": [1, 4], "count": [9, 5]}, TERM_COUNTS)
+    knowledge = Knowledge(crowd.ontology, Taxonomy.empty(), TaxonConstraints.empty(), counts)
+    ReleaseKnowledge(store, "first").save(knowledge, knowledge.taxonomy)
+    with store.committing() as manifest:
+        empty = {"date": "", "ontology_version": "", "shards": (), "gene_files": (), "group_files": ()}
+        manifest.current = "r"
+        manifest.releases["r"] = Release(name="r", attempt="first", recipe=Recipe(ontology=crowd.obo), **empty)
+    few = write_rows(tmp_path / "few.tsv", crowd.pairs[:12])
+    trained = consensus_train(
+        spark, crowd.inputs, truth=few, ontology=crowd.obo, model=str(tmp_path / "m"), store=store.root
+    )
+    assert (Panel.of(trained).terms, Panel.of(trained).counts) == ([1, 4], [9, 5])
+    assert predict(spark, crowd, tmp_path / "out", model="1", store=store.root)["model"] == "1"
+    with pytest.raises(InputError, match="no such version in the store, which has: 1"):
+        predict(spark, crowd, tmp_path / "other", model="2", store=store.root)

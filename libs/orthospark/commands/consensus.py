@@ -16,6 +16,7 @@ from orthospark.formats.truth import read_truth
 from orthospark.go.information import carried_over, information_content, term_counts
 from orthospark.go.ontology import Ontology
 from orthospark.learning.term_model import FILE_NAME, TermModel
+from orthospark.pipeline.champion import registered_name
 from orthospark.pipeline.consensus import merge_waves, train_consensus
 from orthospark.predictors.consensus import METHOD, Merger, Panel
 from orthospark.predictors.consensus_inputs import Inputs
@@ -23,7 +24,10 @@ from orthospark.predictors.priors import ALL
 from orthospark.registry.tracking import Registry
 from orthospark.results.evaluation_inputs import score_files
 from orthospark.results.folder import ResultWriter, Summary, claim
+from orthospark.store.knowledge import ReleaseKnowledge
 from orthospark.store.store import Store
+
+_OWN_CONTENT = "information content is that which the model was trained with"
 
 
 def consensus_train(
@@ -99,9 +103,7 @@ def consensus_predict(
     with stages.stage("read", ", ".join(paths)):
         go = read_ontology(ontology)
         proteins, support = Inputs(paths, go).together()
-        counts, notes = (
-            (None, ["information content is the model's"]) if trained else _term_counts(go, annotations, store, release)
-        )
+        counts, notes = (None, [_OWN_CONTENT]) if trained else _term_counts(go, annotations, store, release)
     merger = Merger(go, information_content(go, counts), support.predictors, trained, settings)
     _tell([*support.notes, *notes, f"scores are {merger.calibration}"])
 
@@ -113,7 +115,7 @@ def consensus_predict(
         ontology=go.version,
         release=reference.name if reference else None,
         method=METHOD,
-        model=trained.version or model if trained else None,
+        model=(trained.version or model) if trained else None,
         calibration=merger.calibration,
         cutoffs=merger.cutoffs,
         predictors=support.predictors,
@@ -155,7 +157,7 @@ def _term_counts(
         known = read_truth(annotations, ontology)
         return term_counts(known.matrix), [*known.notes, f"information content is from {files.name_of(annotations)}"]
     if store:
-        knowledge = Store(store).release(release).knowledge()
+        knowledge = ReleaseKnowledge(Store(store), Store(store).release(release).attempt).of_reference
         counts, _ = knowledge.census.counts(ALL, experimental=False)
         carried = carried_over(ontology, knowledge.ontology.numbers, counts.astype(np.int64))
         return carried, ["information content is from the store"]
@@ -163,12 +165,15 @@ def _term_counts(
 
 
 def _registered(model: TermModel, folder: str, registry: Registry, params: dict[str, object]) -> TermModel:
-    metrics = {f"{name}_{aspect}": value for aspect, found in model.metrics.items() for name, value in found.items()}
-    tables = {"importance": model.importance}
-    tags = {"method": METHOD, "classifier": model.kind}
-    return model.with_version(
-        registry.log_model(METHOD, folder, params=params, metrics=metrics, tables=tables, tags=tags)
+    version = registry.log_model(
+        registered_name(METHOD),
+        folder,
+        params=params,
+        metrics={f"{name}_{aspect}": value for aspect, found in model.metrics.items() for name, value in found.items()},
+        tables={"importance": model.importance},
+        tags={"calibration": model.calibration},
     )
+    return model.with_version(version)
 
 
 def _tell(notes: list[str]) -> None:

@@ -54,7 +54,8 @@ def evaluate(
         log.warning("%s", note)
 
     given = {"methods": methods, "truth": truth, "annotations": annotations, "hits": hits, "ontology": go.version}
-    run = {"command": "evaluate", "date": provenance.date(), "versions": provenance.versions(), **given}
+    run: dict[str, object] = {"command": "evaluate", "date": provenance.date(), "versions": provenance.versions()}
+    run |= given
     run |= {"weights": evaluation.weights, "settings": recorded, "notes": evaluation.notes, "seconds": stages.seconds}
     write_evaluation(out, evaluation, run)
     if registry:

@@ -57,7 +57,7 @@ def holdout(
     counts = {"proteins": len(held)}
     for position, aspect in enumerate(ASPECTS):
         counts[aspect] = pc.count_distinct(truth["record"].filter(pc.equal(truth["aspect"], position))).as_py()
-    written = Holdout(*(files.join(out, name) for name in (PROTEINS, TRUTH, BEFORE)), counts)
+    written = Holdout(files.join(out, PROTEINS), files.join(out, TRUTH), files.join(out, BEFORE), counts)
     files.remove(files.join(out, layout.RUN))
     _write_fasta(written.fasta, held)
     _write_annotations(written.truth, truth)

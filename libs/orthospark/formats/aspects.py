@@ -13,7 +13,8 @@ _AFTER_TERM = 4  # a GAF has the term in column 5 and its aspect in column 9
 
 def read_aspects(path: str) -> tuple[np.ndarray, np.ndarray]:
     """The file's GO numbers, sorted, and each one's position in ASPECTS."""
-    table, found = Table(path), {}
+    table = Table(path)
+    found: dict[int, int] = {}
     if layout := find_layout(table):
         column = layout.header.position("aspect") or layout.terms[0] + _AFTER_TERM
         for pairs in pairs_of(table, layout):

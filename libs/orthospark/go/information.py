@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import numba
 import numpy as np
 
 from orthospark.core import arrays
@@ -10,6 +11,8 @@ from orthospark.go.ontology import ASPECTS, Ontology
 
 if TYPE_CHECKING:
     from scipy import sparse
+
+Lists = tuple[np.ndarray, np.ndarray]  # offsets, and the values that they index
 
 
 def term_counts(annotated: "sparse.csr_array") -> np.ndarray:
@@ -53,18 +56,31 @@ def information_accretion(ontology: Ontology, annotated: "sparse.csr_array") -> 
 
     As in CAFA 5, one more protein is taken to have every term, so that a term that nothing has stays finite.
     """
-    from scipy import sparse
+    counts, sizes = term_counts(annotated), np.diff(ontology.parent_offsets)
+    parents = ontology.parents[np.lexsort((counts[ontology.parents], arrays.owners_of(ontology.parent_offsets)))]
+    rarest = np.arange(len(ontology))  # which leaves a root at 0 bits
+    rarest[sizes > 0] = parents[ontology.parent_offsets[:-1][sizes > 0]]
 
-    parent_counts = np.diff(ontology.parent_offsets)
-    counts = term_counts(annotated)
-    with_parents = counts.copy()  # which leaves a root at 0 bits
-    children = arrays.owners_of(ontology.parent_offsets)
-    with_parents[children] = counts[ontology.parents]
+    # Only a term with several parents needs the proteins themselves, and only those that have its rarest parent.
+    joint = np.flatnonzero(sizes > 1)
+    joint = joint[np.argsort(rarest[joint])]
+    children = np.searchsorted(rarest[joint], np.arange(len(ontology) + 1)), joint
+    lacking = _lacking_a_parent((annotated.indptr, annotated.indices), children, (ontology.parent_offsets, parents))
+    return np.log2((counts[rarest] - lacking + 1) / (counts + 1))
 
-    # Only a term with several parents needs the proteins themselves.
-    joint = parent_counts[children] > 1
-    edges = (np.ones(joint.sum(), np.int8), (ontology.parents[joint], children[joint]))
-    parents_had = annotated.astype(np.int8) @ sparse.csr_array(edges, (len(ontology), len(ontology)))
-    complete = parents_had.indices[parents_had.data == parent_counts[parents_had.indices]]
-    with_parents = np.where(parent_counts > 1, np.bincount(complete, minlength=len(ontology)), with_parents)
-    return np.log2((with_parents + 1) / (counts + 1))
+
+@numba.njit(cache=True)
+def _lacking_a_parent(terms_of: Lists, children_of: Lists, parents_of: Lists) -> np.ndarray:
+    """For each child, the proteins that have the term under which it is listed, but not all its other parents."""
+    (term_offsets, terms), (child_offsets, children), (parent_offsets, parents) = terms_of, children_of, parents_of
+    lacking, last_had_by = np.zeros(len(parent_offsets) - 1, np.int64), np.full(len(parent_offsets) - 1, -1)
+    for protein in range(len(term_offsets) - 1):
+        own = terms[term_offsets[protein] : term_offsets[protein + 1]]
+        last_had_by[own] = protein
+        for term in own:
+            for child in children[child_offsets[term] : child_offsets[term + 1]]:
+                for place in range(parent_offsets[child] + 1, parent_offsets[child + 1]):
+                    if last_had_by[parents[place]] != protein:
+                        lacking[child] += 1
+                        break
+    return lacking

@@ -16,8 +16,10 @@ def most_similar(
 
     Both sets are sorted by owner. The row is -1 where no offered term shares any information; ties go to the first.
     """
-    rows = (column.astype(np.int32) for column in (*asked, *offered, ontology.ancestors))
-    return _most_similar(*rows, ontology.ancestor_offsets, content.astype(np.float32))
+    owners, terms, offered_owners, offered_terms = (column.astype(np.int32) for column in (*asked, *offered))
+    return _most_similar(
+        owners, terms, offered_owners, offered_terms, ontology.ancestors, ontology.ancestor_offsets, content
+    )
 
 
 @numba.njit(cache=True, nogil=True)

@@ -98,4 +98,4 @@ class Merger:
             for aspect in self._model.metrics:
                 rows = below_root & (self._ontology.aspects[ballot.terms] == ASPECTS.index(aspect))
                 scores[rows] = self._model.predict(aspect, features[:, rows])
-        return Scored(ballot.records, ballot.terms, scores, ballot.backed.any(axis=0)).take(np.flatnonzero(below_root))
+        return Scored(ballot.records, ballot.terms, scores, ballot.backed.max(axis=0)).take(np.flatnonzero(below_root))

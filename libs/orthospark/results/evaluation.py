@@ -99,8 +99,8 @@ class Comparison:
     def finish(self, weights: str, notes: list[str]) -> Evaluation:
         differences = [row for aspect, estimates in self._estimates.items() for row in _differences(aspect, estimates)]
         zeros = [f"{row['method']}, {row['aspect']}: {row['note']}" for row in self._metrics if row["note"]]
-        tables = (pa.Table.from_pylist(rows) for rows in (self._metrics, differences, self._identity))
-        return Evaluation(*tables, pa.concat_tables(self._curves), weights, notes + zeros)
+        metrics, paired, identity = map(pa.Table.from_pylist, (self._metrics, differences, self._identity))
+        return Evaluation(metrics, paired, identity, pa.concat_tables(self._curves), weights, notes + zeros)
 
 
 def _cause_of_zero(plain: Tally, weighted: Tally, predicted: bool) -> str:

@@ -1,0 +1,73 @@
+"""`evaluate` beside cafaeval on CAFA3's no-knowledge benchmark: do they agree, and how long does each process take?"""
+
+import argparse
+import gzip
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from orthospark.formats.obo import read_ontology
+from orthospark.formats.truth import read_truth
+from orthospark.go.information import information_accretion
+from orthospark.go.ontology import go_id
+from orthospark.results.evaluation_inputs import naive_baseline
+
+NAMESPACES = {"MF": "molecular_function", "BP": "biological_process", "CC": "cellular_component"}
+
+
+def prepare(data: Path, work: Path, truth: Path, annotations: Path) -> int:
+    """Plain files for cafaeval, which computes no weights. The method is goPredSim with the frequent terms added."""
+    (work / "methods").mkdir(parents=True, exist_ok=True)
+    (work / "go.obo").write_bytes(gzip.decompress((data / "cafa3/go_2016-05-26.obo.gz").read_bytes()))
+    ontology = read_ontology(str(work / "go.obo"))
+    ids = np.array([go_id(number) for number in ontology.numbers])
+    known, proteins = read_truth(str(annotations), ontology), np.asarray(read_truth(str(truth), ontology).proteins)
+    weights = pd.Series(information_accretion(ontology, known.matrix), ids)
+    weights.to_csv(work / "ia.tsv", sep="\t", header=False)
+
+    owners, terms, scores = naive_baseline(known, len(proteins), 0.08)
+    frequent = pd.DataFrame({0: proteins[owners], 1: ids[terms], 2: scores})
+    rows = pd.concat([pd.read_csv(data / "other-predictors/cafa3_gopredsim.tsv.gz", sep="\t", header=None), frequent])
+    rows.to_csv(work / "methods/method.tsv", sep="\t", header=False, index=False, float_format="%.2f")
+    return len(rows)
+
+
+def timed(name: str, *command: object) -> tuple[float, float]:
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    subprocess.run([str(word) for word in command], check=True, capture_output=True)
+    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    print(f"{name}: {wall:.1f} s, {cpu:.1f} CPU s")
+    return wall, cpu
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds cafa3/ and other-predictors/")
+    parser.add_argument("work", type=Path)
+    data, work = vars(parser.parse_args()).values()
+    truth, annotations = data / "cafa3/truth_no_knowledge.tsv", data / "cafa3/train_annotations.tsv.gz"
+    print(f"{prepare(data, work, truth, annotations):,} predictions")
+
+    programs, obo = Path(sys.executable).parent, work / "go.obo"
+    options = "--truth", truth, "--ontology", obo, "--annotations", annotations, "--out", work / "ours", "--overwrite"
+    ours = timed("evaluate", programs / "orthospark", "evaluate", work / "methods/method.tsv", *options)
+    options = "-ia", work / "ia.tsv", "-no_orphans", "-out_dir", work / "theirs"
+    theirs = timed("cafaeval", programs / "cafaeval", obo, work / "methods", truth, *options)
+    print(f"{theirs[0] / ours[0]:.1f} times as fast; {theirs[1] / ours[1]:.1f} times by CPU seconds")
+
+    metrics = pd.read_csv(work / "ours/metrics.tsv", sep="\t").query("method != 'naive'").set_index("aspect")
+    curves = pd.read_csv(work / "theirs/evaluation_all.tsv", sep="\t")
+    for aspect, namespace in NAMESPACES.items():
+        curve = curves[curves.ns == namespace]
+        expected = {"fmax": curve.f.max(), "weighted_fmax": curve.f_w.max(), "smin": curve.s_w.min()}
+        print(aspect, *(f"{name} {metrics[name][aspect]:.4f} against {value:.3f}" for name, value in expected.items()))
+
+
+if __name__ == "__main__":
+    main()
