@@ -7,9 +7,10 @@ from orthospark.commands.export import FORMATS, export
 from orthospark.core.errors import InputError
 from orthospark.core.run import Organism
 from orthospark.core.schemas import Verdict
-from orthospark.go.ontology import go_id
+from orthospark.go.ontology import Ontology, go_id
 from orthospark.results import exports
 from orthospark.results.evidence import Evidence
+from orthospark.results.folder import ResultWriter
 from orthospark.results.genes import gene_in_header
 from results import toy_results as toy
 
@@ -72,7 +73,7 @@ def test_goatools_finds_the_enriched_term(exported, tmp_path, obo):
     from goatools.obo_parser import GODag
 
     ids = [*map(str, range(39)), "named"]  # a first id of digits would make goatools fail on the last
-    scores = [(n, term, 900) for n in range(40) for term in ([toy.CATALYSIS, toy.KINASE] if n < 8 else [toy.BINDING])]
+    scores = [(n, term, 900) for n in range(40) for term in ([toy.CATALYSIS, toy.KINASE] if n < 8 else [toy.CATALYSIS])]
     toy.write(tmp_path / "many", Evidence(toy.proteins(ids), toy.scores(*scores)))
     exported("goatools", tmp_path / "many")
     dag = GODag(obo, prt=None)
@@ -82,7 +83,7 @@ def test_goatools_finds_the_enriched_term(exported, tmp_path, obo):
     enriched = {
         found.GO for found in study.run_study(ids[:8], prt=None) if found.p_bonferroni < 0.01 < found.study_count
     }
-    assert enriched == {"GO:0003824", "GO:0016301"}
+    assert enriched == {"GO:0016301"}
 
 
 def test_biopython_reads_the_gaf(exported, tmp_path):
@@ -138,6 +139,16 @@ def test_no_cut_off_annotates_a_protein_without_evidence(exported, tmp_path):
         tmp_path / "prior", Evidence(toy.proteins(["p"]), toy.scores((0, toy.BINDING, 300, Verdict.BELOW_CUTOFF)))
     )
     assert exported("topgo", tmp_path / "prior", min_score=0.1) == []
+
+
+def test_a_vague_term_is_exported_only_as_an_ancestor(exported, tmp_path):
+    added = [toy.term(5515, "protein binding", "MF", toy.BINDING), toy.term(3779, "actin binding", "MF", 5515)]
+    scores = [(record, term, 900) for record in (0, 1) for term in (toy.BINDING, 5515)] + [(1, 3779, 800)]
+    writer = ResultWriter(str(tmp_path / "vague"), "alga", Ontology.from_terms(toy.TERMS + added))
+    writer.add(Evidence(toy.proteins(["a", "b"]), toy.scores(*scores), toy.calls((1, 3779, 800, []))))
+    writer.finish(toy.run())
+    assert exported("topgo", tmp_path / "vague") == [["b", "GO:0003779"]]
+    assert exported("topgo", tmp_path / "vague", ancestors=True) == [["b", "GO:0003779,GO:0005488,GO:0005515"]]
 
 
 def test_slims_come_by_name_or_from_a_file(exported, tmp_path):

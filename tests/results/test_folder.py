@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -125,7 +126,16 @@ def test_most_specific_looks_through_terms_that_are_not_for_annotation():
         Term(4, "c", "BP", (3,)),
     ]
     owners, indexes = np.array([0, 0, 1, 1, 1]), np.array([1, 2, 1, 2, 3])
-    assert terms.most_specific(Ontology.from_terms(chain), owners, indexes).tolist() == [1, 0, 0, 0, 1]
+    ontology = Ontology.from_terms(chain)
+    assert terms.most_specific(ontology, owners, indexes, terms.reportable(ontology, [])).tolist() == [1, 0, 0, 0, 1]
+
+
+def test_many_small_proteomes_under_way_hold_no_open_files(tmp_path):
+    before = psutil.Process().num_fds()
+    writers = [ResultWriter(str(tmp_path / str(n)), "alga", toy.ONTOLOGY) for n in range(20)]
+    for writer in writers:
+        writer.add(Evidence(toy.proteins(["p"])))
+    assert psutil.Process().num_fds() < before + len(writers)
 
 
 def test_a_folder_with_other_files_or_results_is_refused(tmp_path):
@@ -142,7 +152,8 @@ def test_a_folder_with_other_files_or_results_is_refused(tmp_path):
 
 
 def test_a_run_that_wrote_nothing_does_not_hold_the_folder(tmp_path):
-    claim(str(tmp_path), "mistyped", overwrite=False)
+    for folder in (tmp_path, tmp_path / "one of several"):
+        claim(str(folder), "mistyped", overwrite=False)
     draft = tmp_path / "evidence" / ".hits.arrow.0123abcd.partial"
     draft.parent.mkdir()
     draft.touch()

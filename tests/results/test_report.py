@@ -65,7 +65,7 @@ def test_the_profile_counts_ancestors_and_compares_with_existing_terms(tmp_path)
 
 def test_the_page_says_what_was_annotated_and_with_which_data(visit, alga):
     page = visit(alga)
-    assert "33.3%2 of 6 proteins annotated" in page.text_content(".tiles")
+    assert "33.3%of 6 proteins annotated" in page.text_content(".tiles")
     assert "its hits carry no GO terms" in page.text_content("#outcomes")
     assert "myeloid leukocyte activation" in page.text_content("#removed")
     methods = page.inner_text("blockquote")

@@ -56,7 +56,7 @@ def histogram(series: Mapping[str, Numbers], step: float, x_label: str, y_label:
     width = (plot.x(start + step) - plot.x(start)) * 0.86 / len(series)
     shapes = plot.axes(x_label, y_label)
     for n, counts in enumerate(series.values()):
-        for position in np.flatnonzero(counts):
+        for position in np.flatnonzero(counts).tolist():
             low, count = start + position * step, counts[position]
             place = f'x="{plot.x(low + 0.07 * step) + n * width:.1f}" y="{plot.y(count):.1f}"'
             size = f'width="{width:.1f}" height="{plot.y(0) - plot.y(count):.1f}"'

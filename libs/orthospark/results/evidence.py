@@ -16,6 +16,7 @@ from orthospark.core.errors import InputError
 from orthospark.core.run import Run
 from orthospark.go.ontology import Ontology
 from orthospark.results import layout
+from orthospark.results.drafts import draft
 
 
 @dataclass(frozen=True)
@@ -75,19 +76,22 @@ def remove_evidence(folder: str) -> None:
 class EvidenceWriter:
     """Its files take their names when `drafts` closes."""
 
-    def __init__(self, drafts: ExitStack, folder: str, ontology: Ontology) -> None:
-        def start(path: str, schema: pa.Schema) -> pa.ipc.RecordBatchFileWriter:
-            stream = drafts.enter_context(files.create(path))
-            return drafts.enter_context(pa.ipc.new_file(stream, schema, options=_OPTIONS))
-
-        start(files.join(folder, layout.ONTOLOGY), ontology.table.schema).write_table(ontology.table)
-        self._writers = {name: start(_table_path(folder, name), schema) for name, schema in _KEPT.items()}
+    def __init__(self, drafts: ExitStack, folder: str) -> None:
+        self._drafts, self._folder = drafts, folder
+        self._writers = {name: self._start(_table_path(folder, name), schema) for name, schema in _KEPT.items()}
 
     def add(self, evidence: Evidence) -> None:
         for name, schema in _KEPT.items():
             table = getattr(evidence, name).select(schema.names).cast(schema)
             columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
             self._writers[name].write_batch(pa.record_batch(columns, schema))
+
+    def add_ontology(self, ontology: Ontology) -> None:
+        self._start(files.join(self._folder, layout.ONTOLOGY), ontology.table.schema).write_table(ontology.table)
+
+    def _start(self, path: str, schema: pa.Schema) -> pa.ipc.RecordBatchFileWriter:
+        stream = self._drafts.enter_context(draft(path))
+        return self._drafts.enter_context(pa.ipc.new_file(stream, schema, options=_OPTIONS))
 
 
 class ResultFolder:

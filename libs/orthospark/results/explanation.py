@@ -78,7 +78,7 @@ class Explanation:
             ("Method", run.method + (f", model version {run.model}" if run.model else "")),
             ("Calibration", run.calibration),
         ]
-        yield from _aligned([fact for fact in facts if fact[1]], "  ")
+        yield from _aligned([(name, text) for name, text in facts if text], "  ")
 
     def _label(self, term: int) -> str:
         return f"{go_id(self._ontology.numbers[term])} {self._ontology.names[term].as_py()}"
@@ -187,7 +187,8 @@ class Explanation:
 
     def _fallbacks(self, term: int) -> np.ndarray:
         confident = np.array([above for above in self._ontology.ancestors_of(term) if self._is_confident(above)], int)
-        return confident[terms.most_specific(self._ontology, np.zeros_like(confident), confident)][:_RELATIVES]
+        allowed = terms.reportable(self._ontology, self._links.call_terms)
+        return confident[terms.most_specific(self._ontology, np.zeros_like(confident), confident, allowed)][:_RELATIVES]
 
     def _best_candidates(self) -> list[int]:
         if self._outcome != Outcome.WEAK_EVIDENCE:

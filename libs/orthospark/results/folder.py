@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import msgspec
@@ -17,6 +17,7 @@ from orthospark.core.run import Run
 from orthospark.go.ontology import Ontology
 from orthospark.results import layout, tables
 from orthospark.results.changes import CHANGE_COLUMNS, Previous, change_columns, find_changes
+from orthospark.results.drafts import draft
 from orthospark.results.evidence import Evidence, EvidenceWriter, ResultFolder
 from orthospark.results.links import Links
 from orthospark.results.listing import Listing
@@ -36,27 +37,37 @@ def claim(out: str, run_key: str, *, overwrite: bool) -> None:
     """
     if files.exists(out) and not files.is_folder(out):
         raise InputError("this is a file, where a folder for the results is needed", out)
-    marker, evidence = files.join(out, layout.MARKER), files.join(out, layout.EVIDENCE)
-    entries = files.list_folder(out)
-    if files.is_folder(evidence):
-        entries = [path for path in entries if path != evidence] + files.list_folder(evidence)
-    drafts = [path for path in entries if _DRAFT.fullmatch(files.name_of(path))]
-    held = [path for path in entries if path != marker and path not in drafts]
+    marker, held = files.join(out, layout.MARKER), _held(out)
     signature = hashlib.sha256(run_key.encode(errors="replace")).hexdigest().encode() + b"\n"
     if held and not overwrite:
-        if marker not in entries or files.read_bytes(marker) != signature:
-            what = "another run's results" if marker in entries else f"other files, such as {files.name_of(held[0])}"
+        owner = files.read_bytes(marker) if files.exists(marker) else None
+        if owner != signature:
+            what = "another run's results" if owner else f"other files, such as {files.name_of(held[0])}"
             raise InputError(f"the folder holds {what}; choose another, or pass --overwrite", out)
         _refuse_edits(out, held)
-    for draft in drafts:
-        files.remove(draft)
+    evidence = files.join(out, layout.EVIDENCE)
+    for path in files.list_folder(out) + (files.list_folder(evidence) if files.is_folder(evidence) else []):
+        if _DRAFT.fullmatch(files.name_of(path)):
+            files.remove(path)
     files.write_bytes(marker, signature)
+
+
+def _held(folder: str) -> list[str]:
+    """The folder's entries, less what a run leaves that has written no results."""
+
+    def is_leftover(path: str) -> bool:
+        name = files.name_of(path)
+        if not files.is_folder(path):
+            return name == layout.MARKER or bool(_DRAFT.fullmatch(name))
+        return (name == layout.EVIDENCE or files.exists(files.join(path, layout.MARKER))) and not _held(path)
+
+    return [path for path in files.list_folder(folder) if not is_leftover(path)]
 
 
 def _refuse_edits(out: str, held: list[str]) -> None:
     finished = files.info(files.join(out, layout.RUN)).mtime_ns
     for path in held:
-        if finished and files.name_of(path) in layout.OWN_NAMES and files.info(path).mtime_ns > finished:
+        if finished and files.name_of(path) in layout.TABLES and files.info(path).mtime_ns > finished:
             raise InputError("it was changed after the run; choose another folder, or pass --overwrite", path)
 
 
@@ -88,7 +99,7 @@ class ResultWriter:
     def __init__(self, out: str, proteome: str, ontology: Ontology) -> None:
         self._out, self._proteome, self._ontology = out, proteome, ontology
         self._drafts = ExitStack()
-        self._evidence = EvidenceWriter(self._drafts, out, ontology)
+        self._evidence = EvidenceWriter(self._drafts, out)
         self._scores = tables.ScoreFile(self._drafts, self._path(layout.SCORES), ontology)
         self._annotations = self._sheet(layout.ANNOTATIONS, tables.ANNOTATION_COLUMNS)
         self._proteins = self._sheet(layout.PROTEINS, tables.PROTEIN_COLUMNS)
@@ -99,7 +110,7 @@ class ResultWriter:
     def add(self, evidence: Evidence, previous: Previous | None = None) -> None:
         """Write the next range of records and, given what an earlier release said of them, their changes."""
         links = Links(evidence, self._ontology)
-        with ThreadPoolExecutor(2) as pool:
+        with self._discarding_on_failure(), ThreadPoolExecutor(2) as pool:
             compressing = [pool.submit(self._scores.add, links), pool.submit(self._evidence.add, evidence)]
             self._annotations.write(tables.annotation_columns(self._proteome, links))
             self._proteins.write(tables.protein_columns(self._proteome, links))
@@ -110,8 +121,8 @@ class ResultWriter:
                 self._changes.write(change_columns(self._proteome, links, changes))
                 self._tally.add_changes(changes)
             self._listing.add(links, changes)
-        for task in compressing:
-            task.result()
+            for task in compressing:
+                task.result()
 
     def finish(
         self,
@@ -126,18 +137,19 @@ class ResultWriter:
         `information` is each term's content in bits, and `existing` the annotations that the proteome already had;
         both are for the report. `seconds` is asked when all else is written.
         """
-        self._scores.flush()
-        for stale in (layout.RUN, layout.CHANGES, layout.MEMBERS):
-            files.remove(self._path(stale))
-        self._drafts.close()
+        with self._drafts:
+            self._scores.flush()
+            self._evidence.add_ontology(self._ontology)
+            for stale in (layout.RUN, layout.CHANGES, layout.MEMBERS):
+                files.remove(self._path(stale))
         written = ResultFolder(self._out)
         with files.create(self._path(layout.REMOVED)) as stream:
             sheet = Sheet(stream, tables.REMOVED_COLUMNS)
-            # Only now are the cut-offs and the terms' information known, so the scores are read back.
-            for part in written.parts("scores"):
+            # Only now are the cut-offs and the terms' information known, so the evidence is read back.
+            for part in written.parts("scores", "calls"):
                 removed = tables.removals(part.scores, self._ontology, run)
                 sheet.write(tables.removed_columns(self._proteome, part, removed, self._ontology))
-                self._tally.add_scores(part.scores, removed, information)
+                self._tally.add_terms(part.calls, removed, information)
         if existing is not None:
             self._tally.add_existing(existing, written.proteins["protein"], information)
         profile = self._tally.profile()
@@ -148,8 +160,16 @@ class ResultWriter:
         files.write_json(self._path(layout.RUN), msgspec.to_builtins(run))
         return Summary(self._proteome, self._out, run.counts)
 
+    @contextmanager
+    def _discarding_on_failure(self) -> Iterator[None]:
+        """The drafts see the failure, so they delete themselves and put a full disk into words."""
+        with ExitStack() as guard:
+            guard.push(self._drafts)
+            yield
+            guard.pop_all()
+
     def _path(self, name: str) -> str:
         return files.join(self._out, name)
 
     def _sheet(self, name: str, header: tuple[str, ...]) -> Sheet:
-        return Sheet(self._drafts.enter_context(files.create(self._path(name))), header)
+        return Sheet(self._drafts.enter_context(draft(self._path(name))), header)

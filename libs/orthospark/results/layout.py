@@ -13,4 +13,5 @@ PROFILE = f"{EVIDENCE}/profile.json"
 MEMBERS = "proteomes.json"  # in the parent of several proteomes: the names of their folders
 MARKER = ".orthospark-run"  # which run the folder belongs to
 
-OWN_NAMES = (RUN, ANNOTATIONS, SCORES, PROTEINS, REMOVED, CHANGES, REPORT, EVIDENCE, MEMBERS)
+TABLES = (ANNOTATIONS, SCORES, PROTEINS, REMOVED, CHANGES)
+OWN_NAMES = (RUN, *TABLES, REPORT, EVIDENCE, MEMBERS)

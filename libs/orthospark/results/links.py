@@ -177,8 +177,14 @@ class Links:
         call_keys = terms.pair_keys(self.records[self.call_proteins], self.call_terms)
         backed = np.zeros((len(call_keys), len(names)), bool)
         for column, name in enumerate(names):
-            said = support.filter(pc.equal(support["predictor"], name))
-            pairs = terms.with_ancestors(self.ontology, said["record"].to_numpy(), self.ontology.index(said["term"]))
-            backed[:, column] = terms.among(call_keys, terms.pair_keys(*pairs))
+            backed[:, column] = terms.among(
+                call_keys, self._implied(support.filter(pc.equal(support["predictor"], name)))
+            )
         calls, columns = np.nonzero(backed)
         return pc.binary_join(arrays.nest(calls, pa.array(names, pa.string()).take(columns), len(call_keys)), ",")
+
+    def _implied(self, said: pa.Table) -> np.ndarray:
+        from orthospark.go.propagation import propagate  # Numba is slow to load, and only a consensus needs it
+
+        rows = said["record"].to_numpy(), self.ontology.index(said["term"]), np.ones(len(said))
+        return terms.pair_keys(*propagate(self.ontology, *rows)[:2])

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from orthospark.core.schemas import SCORE_SCALE, Verdict
+from orthospark.core.schemas import SCORE_SCALE
 from orthospark.formats.ids import match_ids
 from orthospark.go.ontology import ASPECTS, Ontology, go_id
 from orthospark.results import terms
@@ -127,11 +127,10 @@ class Tally:
             names, aspects = (column.take(rows[first]).to_pylist() for column in (changes.names, changes.aspects))
             counter.update(dict(zip(zip(map(go_id, numbers), names, aspects, strict=True), counts, strict=True)))
 
-    def add_scores(self, scores: pa.Table, removed: pa.Table, information: np.ndarray | None) -> None:
-        rows = np.flatnonzero(scores["verdict"].to_numpy() == Verdict.CONFIDENT)
-        records, numbers = scores["record"].to_numpy()[rows], scores["term"].to_numpy()[rows]
+    def add_terms(self, calls: pa.Table, removed: pa.Table, information: np.ndarray | None) -> None:
         self._information = information
-        self._reach.add(records, self._ontology.index(numbers), information)
+        called = calls["record"].to_numpy(), self._ontology.index(calls["term"])
+        self._reach.add(*terms.with_ancestors(self._ontology, *called), information)
         self._removed += np.bincount(self._ontology.index(removed["term"]), minlength=len(self._removed))
 
     def add_existing(self, existing: pa.Table, ids: pa.ChunkedArray, information: np.ndarray | None) -> None:
@@ -161,7 +160,7 @@ class Tally:
         counts = Counter({"proteins": self._outcomes.sum()})
         for outcome in Outcome:
             counts[outcome.status] += self._outcomes[outcome]
-        counts.update(annotations=self._calls.sum(), distinct_terms=np.count_nonzero(self._calls))
+        counts.update(annotations=self._calls.sum(), distinct_terms=int(np.count_nonzero(self._calls)))
         counts.update(self._more, removed=self._removed.sum())
         if self._causes is not None:
             counts.update(dict(zip(KINDS, self._causes.sum(axis=1), strict=True)))

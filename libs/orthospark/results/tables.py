@@ -1,17 +1,19 @@
 """The columns of annotations.tsv, proteins.tsv and removed.tsv, and the text of scores.tsv.gz."""
 
 from contextlib import ExitStack
+from typing import IO, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
-from orthospark.core import arrays, files
+from orthospark.core import arrays
 from orthospark.core.run import Run
 from orthospark.core.schemas import SCORE_SCALE, Verdict
 from orthospark.go.ontology import ASPECTS, Ontology, go_ids
 from orthospark.results import tsv
+from orthospark.results.drafts import draft
 from orthospark.results.evidence import Evidence
 from orthospark.results.links import Links, Outcome, first_rows, follow, pick
 
@@ -113,7 +115,7 @@ class ScoreFile:
     _BLOCK_BYTES = 1 << 20  # compressed in equal blocks, so that the bytes do not depend on where parts end
 
     def __init__(self, drafts: ExitStack, path: str, ontology: Ontology) -> None:
-        stream = drafts.enter_context(files.create(path))
+        stream = cast(IO[bytes], drafts.enter_context(draft(path)))
         self._gzip = drafts.enter_context(xopen(stream, "wb", compresslevel=1, threads=0, format="gz"))
         self._pending = bytearray()
         self._ontology = ontology

@@ -3,7 +3,7 @@
 import numpy as np
 
 from orthospark.core import arrays
-from orthospark.go.ontology import Ontology
+from orthospark.go.ontology import PROTEIN_BINDING, Ontology
 
 NOT_FOR_ANNOTATION = "gocheck_do_not_annotate"
 
@@ -44,15 +44,19 @@ def with_ancestors(ontology: Ontology, owners: np.ndarray, terms: np.ndarray) ->
     return split_keys(distinct(pair_keys(owners[positions], ancestors)[~ontology.is_root[ancestors]]))
 
 
-def most_specific(
-    ontology: Ontology, owners: np.ndarray, terms: np.ndarray, allowed: np.ndarray | None = None
-) -> np.ndarray:
-    """Of sorted rows that include their ancestors, those with nothing below them.
+def reportable(ontology: Ontology, called: np.ndarray) -> np.ndarray:
+    """The terms that may be the most specific: those that a run has `called`, and all others that are not vague."""
+    allowed = ~ontology.in_subset(NOT_FOR_ANNOTATION)
+    binding = ontology.index([PROTEIN_BINDING])
+    allowed[ontology.lineages(binding[binding >= 0])[1]] = False
+    allowed[called] = True
+    return allowed
 
-    A term that is not `allowed` gives way to its parents. By default, GO says which are allowed in annotations.
-    """
+
+def most_specific(ontology: Ontology, owners: np.ndarray, terms: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """Of sorted rows that include their ancestors, the allowed ones that have no allowed one below them."""
     keys = pair_keys(owners, terms)
-    barred = (ontology.in_subset(NOT_FOR_ANNOTATION) if allowed is None else ~allowed)[terms]
+    barred = ~allowed[terms]
     covered = np.zeros(len(keys), bool)
     front = np.flatnonzero(~barred)
     while len(front):

@@ -1,7 +1,9 @@
 """Tab-separated text, made a column at a time."""
 
+import io
 from collections.abc import Iterable, Mapping
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,7 @@ import pyarrow.compute as pc
 from orthospark.core import arrays
 from orthospark.core.schemas import SCORE_SCALE
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 # A spreadsheet runs a cell that starts with one of these, also after spaces or inside quotes.
 _FORMULA_STARTS = np.frombuffer(b'=+-@" ', np.uint8)
@@ -52,7 +54,7 @@ def lines(columns: Iterable[Column | str]) -> memoryview:
 class Sheet:
     """A table with a header that people open in a spreadsheet, written part by part."""
 
-    def __init__(self, stream: pa.NativeFile, header: Iterable[str]) -> None:
+    def __init__(self, stream: io.RawIOBase | pa.NativeFile, header: Iterable[str]) -> None:
         self._stream = stream
         self._header = tuple(header)
         stream.write("\t".join(self._header).encode() + b"\n")
