@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import xxhash
 
 
@@ -15,6 +16,15 @@ def hashes(texts: Iterable[str] | pa.Array | pa.ChunkedArray) -> np.ndarray:
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def lengths(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return pc.binary_length(texts).to_numpy()
+
+
+def replaced(table: pa.Table, **columns: np.ndarray | pa.Array | pa.ChunkedArray) -> pa.Table:
+    """The table with these columns, in place of any of the same name."""
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
 
 
 def unnest(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,3 +58,27 @@ def positions_in(sorted_keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         return np.full(len(wanted), -1)
     found = np.minimum(np.searchsorted(sorted_keys, wanted), len(sorted_keys) - 1)
     return np.where(sorted_keys[found] == wanted, found, -1)
+
+
+def spread(offsets: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For every value of the chosen lists: its list's position in `lists`, and its own place among all values."""
+    sizes = offsets[lists + 1] - offsets[lists]
+    owners = np.repeat(np.arange(len(lists)), sizes)
+    return owners, np.arange(len(owners)) + (offsets[lists] - np.cumsum(sizes) + sizes)[owners]
+
+
+def order_by(key: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
+    """As `np.lexsort`, but quicker: rows often arrive as sorted runs, and the second key matters for few."""
+    order = np.argsort(key, kind="stable")
+    key, tie_break = key[order], tie_break[order]
+    misplaced = (key[1:] == key[:-1]) & (tie_break[1:] < tie_break[:-1])
+    run = np.arange(len(key)) - places_in_runs(key)
+    unsorted = np.zeros(len(key), bool)
+    unsorted[run[1:][misplaced]] = True
+    rows = np.flatnonzero(unsorted[run])
+    order[rows] = order[rows[np.lexsort((tie_break[rows], key[rows]))]]
+    return order
+
+
+def with_constants(table: pa.Table, **values: str) -> pa.Table:
+    return replaced(table, **{name: pa.repeat(value, len(table)) for name, value in values.items()})

@@ -11,7 +11,7 @@ import re
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import IO, Any
 
@@ -34,6 +34,11 @@ def absolute(path: str | os.PathLike[str]) -> str:
     """A form of the path that means the same in every process."""
     path = os.fspath(path)
     return path.rstrip("/") if is_remote(path) else os.path.abspath(os.path.expanduser(path.removeprefix("file://")))
+
+
+def absolute_all(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
+    """Of one path or of several."""
+    return tuple(map(absolute, [paths] if isinstance(paths, str | os.PathLike) else paths))
 
 
 def join(folder: str, *names: str) -> str:
@@ -204,3 +209,16 @@ def open_parquet(path: str) -> pq.ParquetFile:
 def read_parquet(path: str, columns: list[str] | None = None) -> pa.Table:
     with open_parquet(path) as file:
         return file.read(columns)
+
+
+def write_arrow(path: str, table: pa.Table) -> None:
+    """For large tables that only orthospark reads back: several times quicker than Parquet."""
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with create(path) as stream, pa.ipc.new_file(stream, table.schema, options=options) as writer:
+        writer.write_table(table)
+
+
+def read_arrow(path: str) -> pa.Table:
+    system, inner = _locate(path)
+    with system.open_input_file(inner) as source:
+        return pa.ipc.open_file(source).read_all()

@@ -25,6 +25,9 @@ class Stages:
         finally:
             self._seconds[name] += time.perf_counter() - start
 
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {seconds:.0f} s" for name, seconds in self.seconds.items())
+
     @property
     def seconds(self) -> dict[str, float]:
         total = time.perf_counter() - self._started

@@ -114,10 +114,8 @@ class Ontology:
 
     def lineages(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every (position in `terms`, ancestor) pair, each term being its own ancestor."""
-        starts = self.ancestor_offsets[terms]
-        sizes = self.ancestor_offsets[terms + 1] - starts
-        positions = np.repeat(np.arange(len(terms)), sizes)
-        return positions, self.ancestors[np.arange(len(positions)) + (starts - np.cumsum(sizes) + sizes)[positions]]
+        positions, places = arrays.spread(self.ancestor_offsets, terms)
+        return positions, self.ancestors[places]
 
     @cached_property
     def closure(self) -> "sparse.csr_array":

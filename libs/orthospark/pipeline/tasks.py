@@ -1,9 +1,12 @@
 """Running Arrow kernels on the executors.
 
-Tables cross the JVM as Arrow IPC bytes, one value each, so that Spark moves them without looking at their rows.
+A task's result crosses the JVM as a few binary values, so that Spark moves its tables without converting their rows.
 """
 
 import contextlib
+import heapq
+import itertools
+import math
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -16,7 +19,9 @@ from pyspark.sql.pandas.types import from_arrow_schema
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_PIECE_BYTES = 32 << 20
+_PIECES = pa.schema([("task", pa.int32()), ("start", pa.int64()), ("piece", pa.binary())])
+_PIECE_BYTES = 8 << 20
+_FAN_IN = 8
 
 
 def slots(spark: SparkSession) -> int:
@@ -49,19 +54,56 @@ def rows_of(
     return spark.range(0, len(tasks), 1, max(len(tasks), 1)).mapInArrow(run, from_arrow_schema(schema))
 
 
+def frame_of(spark: SparkSession, table: pa.Table) -> DataFrame:
+    return spark.createDataFrame(table).coalesce(1)
+
+
 def run_tasks(spark: SparkSession, tasks: Sequence[Task], work: Callable[[Task], Result]) -> list[Result]:
     """`work` applied to each task on the executors, the results in order. Tasks are small; broadcast the rest."""
+    return _results(_pieces_of_work(spark, tasks, work).toArrow()) if tasks else []
 
-    def pieces(numbered: tuple[int, Task]) -> Iterator[pa.Table]:
-        content = memoryview(pickle.dumps(work(numbered[1]), pickle.HIGHEST_PROTOCOL))
-        for start in range(0, len(content), _PIECE_BYTES):
-            yield pa.table({"task": [numbered[0]], "piece": [content[start : start + _PIECE_BYTES].tobytes()]})
 
-    if not tasks:
-        return []
-    schema = pa.schema([("task", pa.int32()), ("piece", pa.binary())])
-    found: list[list[Any]] = [[] for _ in tasks]
-    collected = rows_of(spark, list(enumerate(tasks)), pieces, schema).toArrow()
-    for task, piece in zip(collected["task"].to_pylist(), collected["piece"], strict=True):
-        found[task].append(piece.as_buffer())
-    return [pickle.loads(b"".join(parts)) for parts in found]
+def run_and_combine(
+    spark: SparkSession,
+    tasks: Sequence[Task],
+    work: Callable[[Task], Result],
+    combine: Callable[[list[Result]], Result],
+) -> list[Result]:
+    """As `run_tasks`, but many results are combined on the executors, so that only a few reach the driver."""
+
+    def combined(key: tuple[Any, ...], pieces: pa.Table) -> pa.Table:
+        return _pieces(key[0].as_py(), combine(_results(pieces)))
+
+    pieces, count = _pieces_of_work(spark, tasks, work), len(tasks)
+    while count > _FAN_IN:
+        count = math.ceil(count / _FAN_IN)
+        pieces = pieces.groupBy(pieces["task"] % count).applyInArrow(combined, pieces.schema)
+    return _results(pieces.toArrow()) if tasks else []
+
+
+def deal(items: Sequence[Task], hands: int, weight: Callable[[Task], int] = lambda _: 1) -> list[list[Task]]:
+    """Items in at most so many groups of about equal weight."""
+    dealt: list[list[Task]] = [[] for _ in range(min(hands, len(items)))]
+    loads = [(0, hand) for hand in range(len(dealt))]
+    for item in sorted(items, key=weight, reverse=True):
+        load, hand = loads[0]
+        dealt[hand].append(item)
+        heapq.heapreplace(loads, (load + weight(item), hand))
+    return dealt
+
+
+def _pieces_of_work(spark: SparkSession, tasks: Sequence[Task], work: Callable[[Task], Result]) -> DataFrame:
+    return rows_of(spark, range(len(tasks)), lambda number: [_pieces(number, work(tasks[number]))], _PIECES)
+
+
+def _pieces(task: int, result: object) -> pa.Table:
+    content = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
+    starts = range(0, len(content), _PIECE_BYTES)
+    rows = ([[task], [start], [content[start : start + _PIECE_BYTES]]] for start in starts)
+    return pa.Table.from_batches(pa.record_batch(row, _PIECES) for row in rows)
+
+
+def _results(pieces: pa.Table) -> list[Any]:
+    rows = sorted(zip(pieces["task"].to_pylist(), pieces["start"].to_pylist(), pieces["piece"], strict=True))
+    by_task = itertools.groupby(rows, key=lambda row: row[0])
+    return [pickle.loads(b"".join(piece.as_buffer() for *_, piece in parts)) for _, parts in by_task]

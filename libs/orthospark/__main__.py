@@ -1,0 +1,3 @@
+from orthospark.cli.main import main
+
+main(prog_name="orthospark")

@@ -1,0 +1,69 @@
+"""The commands that read results or prepare benchmarks. They start no JVM."""
+
+from typing import Any
+
+import click
+
+from orthospark.cli import flags
+from orthospark.cli.running import Invocation, invoked
+
+
+@click.command()
+@click.argument("predictions", nargs=-1, required=True)
+@flags.path("--truth", "The true terms: a GAF, or rows of protein and term.", required=True)
+@flags.ontology
+@flags.out
+@flags.path("--annotations", "Earlier annotations, for the terms' weights and the naive baseline.")
+@flags.path("--hits", "The proteins' hits among those, for the best-hit baseline and the breakdown by identity.")
+@flags.path("--store", "Log the metrics in this store's MLflow.", "DIR")
+@flags.overwrite
+@invoked
+def evaluate(run: Invocation, predictions: tuple[str, ...], **options: Any) -> None:
+    """Measure predictions as CAFA does.
+
+    \b
+    Example:
+      orthospark evaluate results/scores.tsv.gz --truth truth.tsv --ontology go-basic.obo --out metrics
+    """
+    from orthospark.commands.evaluate import evaluate
+
+    click.echo(evaluate(predictions, settings=run.settings, **options))
+
+
+@click.command()
+@flags.path("--fasta", "The annotated proteins.", required=True)
+@flags.path("--annotations", "Their GAF, with dates.", "GAF", required=True)
+@flags.path("--after", "The last day of what counts as known, such as 2024-06-30.", "DATE", required=True)
+@flags.out
+@flags.overwrite
+@invoked
+def holdout(run: Invocation, **options: Any) -> None:
+    """Write the proteins that got their first experimental annotation after a date.
+
+    \b
+    Example:
+      orthospark holdout --fasta proteins.fasta --annotations goa.gaf.gz --after 2024-06-30 --out holdout
+    """
+    from orthospark.commands.holdout import holdout
+
+    click.echo(holdout(settings=run.settings, **options))
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@click.argument("protein")
+@click.argument("term", required=False)
+@invoked
+def explain(run: Invocation, folder: str, protein: str, term: str | None) -> None:
+    """Show why a protein has its terms, or lacks one.
+
+    \b
+    Example:
+      orthospark explain results g133.t1 GO:0016301
+    """
+    from orthospark.commands.explain import explain
+
+    click.echo(explain(folder, protein, term))
+
+
+COMMANDS = (evaluate, holdout, explain)

@@ -1,0 +1,138 @@
+"""`annotate`: GO terms for one proteome or thousands."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace as changed
+
+import msgspec
+from pyspark.sql import SparkSession
+
+from orthospark.commands.consensus import model_folder
+from orthospark.core import files, provenance
+from orthospark.core.errors import InputError
+from orthospark.core.progress import Stages, log
+from orthospark.core.settings import Settings, load_settings
+from orthospark.formats.fasta import find_proteomes, proteome_name, read_proteome
+from orthospark.formats.predictions import read_predictions
+from orthospark.formats.sheet import Sample, read_samples
+from orthospark.learning.term_model import TermModel
+from orthospark.pipeline.annotation import RESULT_SETTINGS, Annotator
+from orthospark.pipeline.outside_hits import outside_hits
+from orthospark.pipeline.proteome import Request
+from orthospark.pipeline.reference import Reference
+from orthospark.pipeline.score import OWN_PREDICTOR
+from orthospark.predictors.consensus_inputs import read_support
+from orthospark.predictors.predict import needs_model
+from orthospark.results.folder import Summary, claim, folder_name
+from orthospark.results.report import write_comparison
+from orthospark.store import results
+from orthospark.store.manifest import Choices
+from orthospark.store.store import Store
+
+
+def annotate(
+    spark: SparkSession,
+    fasta: str | Sequence[str] = (),
+    *,
+    store: str,
+    out: str,
+    samples: str | None = None,
+    name: str | None = None,
+    release: str | None = None,
+    taxon: str | int | None = None,
+    method: str = "default",
+    model: str | int | None = None,
+    exclude_identical: bool = False,
+    hits: str | None = None,
+    predictors: Mapping[str, str] | None = None,
+    consensus_model: str | None = None,
+    existing: str | None = None,
+    read_only: bool = False,
+    replace: bool = False,
+    overwrite: bool = False,
+    settings: Settings | None = None,
+) -> list[Summary]:
+    """Annotate FASTA files, folders or globs of them, or the rows of a `samples` sheet.
+
+    One proteome's files go to `out`; those of several, or of a sheet, to a folder each within it. `model` pins a
+    version. `predictors` maps outside predictors' names to their files, which `consensus_model` merges if it is
+    given. `replace` lets other sequences take a stored proteome's name, and `overwrite` lets `out` be reused.
+    """
+    settings, stages, source, out = settings or load_settings(), Stages(), Store(store), files.absolute(out)
+    wanted = _samples(files.absolute_all(fasta), samples, name, str(taxon) if taxon else None, dict(predictors or {}))
+    if len(wanted) > 1 and (hits or existing):
+        raise InputError("--hits and --existing describe one proteome; annotate each by itself")
+    if consensus_model and not any(sample.predictors for sample in wanted):
+        raise InputError("--consensus-model merges outside predictors: name them with --with")
+    if model and not needs_model(method):
+        raise InputError(f"the method {method} uses no model")
+    reference = Reference(spark, source, source.release(release), read_only)
+    choices = Choices(
+        method=method,
+        model=str(model) if model else None,
+        exclude_identical=exclude_identical,
+        settings=settings.recorded(*RESULT_SETTINGS),
+    )
+    annotator = Annotator(reference, choices, settings, stages, replace=replace)
+    consensus = TermModel.load(model_folder(consensus_model, store)) if consensus_model else None
+    for sample in wanted:
+        if sample.taxon:
+            reference.knowledge.taxon(sample.taxon)  # a slip in the last row must not wait for the rows before it
+
+    read = [path for sample in wanted for path in (sample.fasta, *sample.predictors.values())]
+    asked = (reference.release.attempt, choices, annotator.model_entry, consensus, wanted)
+    key = provenance.run_key([*read, hits, existing], msgspec.to_builtins(asked))
+    nested = len(wanted) > 1 or samples is not None
+    folders = {sample.name: files.join(out, folder_name(sample.name)) if nested else out for sample in wanted}
+    for folder in dict.fromkeys([out, *folders.values()]):
+        claim(folder, key, overwrite=overwrite)
+
+    def request_for(sample: Sample) -> Request:
+        with stages.stage("read", sample.fasta):
+            request = Request(sample.name, folders[sample.name], read_proteome(sample.fasta), sample.taxon)
+            if not (read_only or replace):
+                results.require_free_name(source, sample.name, results.sequences_digest(request.proteins), sample.fasta)
+            if sample.predictors:
+                request = _with_outside(request, sample.predictors, consensus, reference)
+            if hits:
+                found = outside_hits(reference, hits, request.proteins, annotator.policy, settings.search.e_value)
+                request = changed(request, hits=found, notes=[*request.notes, f"hits are from {files.name_of(hits)}"])
+            return changed(request, existing=read_predictions(existing) if existing else None)
+
+    summaries = annotator.run(map(request_for, wanted))
+    if nested:
+        write_comparison(out, list(folders.values()))
+    return summaries
+
+
+def _samples(
+    fasta: Sequence[str], sheet: str | None, name: str | None, taxon: str | None, predictors: dict[str, str]
+) -> list[Sample]:
+    if bool(fasta) == bool(sheet):
+        raise InputError("give FASTA files or --samples, one of the two")
+    if sheet:
+        found = [changed(sample, taxon=sample.taxon or taxon) for sample in read_samples(sheet)]
+    else:
+        found = [Sample(proteome_name(path), path, taxon, {}) for path in find_proteomes(fasta)]
+    if len(found) > 1 and (name or predictors):
+        raise InputError("--name and --with describe one proteome; for several, use a sheet with --samples")
+    found = [changed(sample, name=name or sample.name, predictors=sample.predictors | predictors) for sample in found]
+    # Folders that differ only in case are one folder on macOS and Windows.
+    repeated, count = Counter(sample.name.casefold() for sample in found).most_common(1)[0]
+    if count > 1:
+        paths = " and ".join([sample.fasta for sample in found if sample.name.casefold() == repeated][:2])
+        raise InputError(f"{paths} would both be named {repeated!r}; name them in a sheet, with --samples")
+    return found
+
+
+def _with_outside(
+    request: Request, predictors: Mapping[str, str], consensus: TermModel | None, reference: Reference
+) -> Request:
+    support = read_support(predictors, request.proteins, reference.knowledge.ontology)
+    if OWN_PREDICTOR in support.predictors:
+        raise InputError(f"{OWN_PREDICTOR!r} is the name of this run's own predictions; give that predictor another")
+    for note in support.notes:
+        log.info("%s", note)
+    return changed(
+        request, outside=support.table, predictors=support.predictors, consensus=consensus, notes=support.notes
+    )

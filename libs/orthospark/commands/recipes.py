@@ -1,0 +1,26 @@
+"""Recognising the files of a recipe."""
+
+import msgspec
+import xxhash
+
+from orthospark.core import files
+from orthospark.core.errors import InputError
+from orthospark.download.versions import downloaded_version
+from orthospark.formats.orthodb import orthodb_version
+from orthospark.store.manifest import Recipe
+
+
+def stamped(recipe: Recipe) -> Recipe:
+    """With the versions and a fingerprint of its files as they are now."""
+    described = []
+    for path in recipe.paths:
+        if not files.exists(path):
+            raise InputError("no such file or folder", path)
+        for member in map(files.info, files.list_folder(path) if files.is_folder(path) else [path]):
+            described.append((member.base_name, member.size, member.mtime_ns if member.is_file else None))
+    versions = {"orthodb": orthodb_version(recipe.orthodb)} if recipe.orthodb else {}
+    folders = {"swissprot": recipe.swissprot, "go": recipe.ontology, "taxonomy": recipe.taxonomy}
+    versions |= {source: found for source, path in folders.items() if path and (found := downloaded_version(path))}
+    return msgspec.structs.replace(
+        recipe, versions=versions, fingerprint=xxhash.xxh128_hexdigest(repr(described).encode())
+    )

@@ -1,0 +1,68 @@
+"""`search`: a proteome's hits in a release, as BLAST's table."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import SparkSession
+
+from orthospark.core import arrays, files
+from orthospark.core.errors import InputError
+from orthospark.core.progress import Stages, log
+from orthospark.core.settings import Settings, load_settings
+from orthospark.formats.fasta import read_proteome
+from orthospark.pipeline.reference import Reference
+from orthospark.pipeline.search import Search
+from orthospark.results.blast import blast_lines
+from orthospark.search import hits
+from orthospark.search.lists import Policy
+from orthospark.store.store import Store
+
+
+def search(
+    spark: SparkSession,
+    fasta: str,
+    *,
+    store: str,
+    out: str,
+    release: str | None = None,
+    max_hits: int | None = None,
+    sensitive: bool = False,
+    exclude_identical: bool = False,
+    overwrite: bool = False,
+    settings: Settings | None = None,
+) -> dict[str, float]:
+    """Write each protein's best hits to `out`, and return the seconds that each stage took.
+
+    The experimental tier is always searched with high sensitivity, and with `sensitive` the others are too.
+    """
+    settings = (settings or load_settings()).changed({} if max_hits is None else {"search.max_hits": max_hits})
+    stages, source = Stages(), Store(store)
+    reference = Reference(spark, source, source.release(release))
+    if files.is_folder(out) or (files.exists(out) and not overwrite):
+        raise InputError("this exists already; choose another name for the file, or pass --overwrite", out)
+    with stages.stage("read"):
+        proteins = _valid(read_proteome(fasta), fasta)
+    policy = Policy(settings.search.max_hits, False, sensitive, exclude_identical)
+    searcher, size = Search(reference, policy, settings.search), settings.search.wave_size
+    with files.create(out) as stream:
+        for start in range(0, len(proteins), size):
+            wave = proteins.slice(start, size)
+            _, distinct, queries = np.unique(wave["hash"].to_numpy(), return_index=True, return_inverse=True)
+            with stages.stage("search", f"proteins {start + 1:,} to {start + len(wave):,} of {len(proteins):,}"):
+                sequences = wave.take(distinct)
+                owners, found = hits.for_each(searcher.hits(sequences, searcher.run(sequences)), queries)
+            with stages.stage("write"):
+                targets = found["target"].to_numpy()
+                donors = reference.donors(targets, ["hash", "gene"])
+                genes = donors["gene"].take(arrays.positions_in(donors["hash"].to_numpy(), targets))
+                stream.write(blast_lines(wave["protein"].take(owners), genes, found))
+    log.info("hits are in %s", out)
+    return stages.seconds
+
+
+def _valid(proteins: pa.Table, path: str) -> pa.Table:
+    invalid = proteins.filter(pc.is_valid(proteins["problem"]))
+    if len(invalid):
+        first = f"line {invalid['line'][0]}: {invalid['problem'][0]}"
+        log.warning("%s: %d invalid records are not searched (%s)", path, len(invalid), first)
+    return proteins.filter(pc.is_null(proteins["problem"]))

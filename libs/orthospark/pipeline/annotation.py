@@ -1,0 +1,260 @@
+"""Annotation from end to end, wave by wave: search, gather the evidence, score, write, commit."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from orthospark.core import arrays, files, provenance
+from orthospark.core.progress import Stages, log
+from orthospark.core.run import Run
+from orthospark.core.settings import Settings
+from orthospark.go.information import information_content
+from orthospark.pipeline import tasks
+from orthospark.pipeline.embeddings import with_embeddings
+from orthospark.pipeline.findings import load_findings, save_findings
+from orthospark.pipeline.organism import place
+from orthospark.pipeline.proteome import Ongoing, Piece, Request, valid, waves
+from orthospark.pipeline.reference import Reference
+from orthospark.pipeline.score import OWN_PREDICTOR, Case, Scorer, assigned_groups
+from orthospark.pipeline.search import Found, Search
+from orthospark.predictors.consensus import Merger
+from orthospark.predictors.neighbourhood import Neighbourhood, rows_of_records
+from orthospark.predictors.predict import method_cutoffs, needs_model
+from orthospark.predictors.priors import ALL
+from orthospark.results.changes import Previous
+from orthospark.results.evidence import Evidence
+from orthospark.results.folder import ResultWriter, Summary
+from orthospark.search import hits
+from orthospark.search.lists import Policy
+from orthospark.store import delta, results
+from orthospark.store.manifest import Choices, Proteome, new_attempt, now
+
+RESULT_SETTINGS = ("search", "paper", "cutoff")  # the sections that results depend on, and `reannotate` repeats
+
+
+class Annotator:
+    """Annotates any number of proteomes on one release, with one set of choices."""
+
+    def __init__(
+        self, reference: Reference, choices: Choices, settings: Settings, stages: Stages, *, replace: bool = False
+    ) -> None:
+        self.reference, self.choices, self.stages, self._replace = reference, choices, stages, replace
+        self.settings = settings.changed(choices.settings)
+        store, method = reference.store, choices.method
+        self.model_entry = store.model(reference.release, method, choices.model) if needs_model(method) else None
+        self.model = reference.load_model(self.model_entry) if self.model_entry else None
+        self.cutoffs = method_cutoffs(method, self.model, self.settings)
+        self.policy = Policy.of(self.settings, exclude_identical=choices.exclude_identical)
+        self._stored = [stored for stored in store.proteomes() if stored.release_attempt == reference.release.attempt]
+        self._superseded: list[str] = []
+
+    def run(self, requests: Iterable[Request]) -> list[Summary]:
+        """Each proteome is committed as soon as its last wave is written, so a later failure does not lose it."""
+        summaries = []
+        for wave in waves(map(self._begin, requests), self.settings.search.wave_size):
+            self._annotate(wave)
+            summaries += [self._finish(piece.of) for piece in wave if piece.is_last]
+        results.free(self.reference.spark, self.reference.store, self._superseded)
+        return summaries
+
+    @cached_property
+    def _information(self) -> np.ndarray:
+        knowledge = self.reference.knowledge.of_reference
+        return information_content(knowledge.ontology, knowledge.census.counts(ALL, experimental=False)[0])
+
+    def _begin(self, request: Request) -> Ongoing:
+        ontology, merger = self.reference.knowledge.ontology, None
+        if request.predictors:
+            predictors = [*request.predictors, OWN_PREDICTOR]
+            merger = Merger(ontology, self._information, predictors, request.consensus, self.settings)
+        digest = self._run_digest(request)
+        is_new = all(stored.run_digest != digest for stored in self._stored)
+        writer = ResultWriter(request.out, request.name, ontology)
+        return Ongoing(request, new_attempt(), digest, is_new and not self.reference.read_only, writer, merger)
+
+    def _run_digest(self, request: Request) -> str:
+        choices = (
+            provenance.versions(),
+            self.choices,
+            self.model_entry,
+            request.name,
+            request.taxon,
+            request.consensus,
+        )
+        digest = xxhash.xxh128(msgspec.msgpack.encode(choices))
+        for table in filter(None, (request.proteins, request.outside, request.hits)):
+            for batch in table.to_batches():
+                digest.update(batch.serialize())
+        return digest.hexdigest()
+
+    def _annotate(self, wave: list[Piece]) -> None:
+        queries = [valid(piece.proteins).select(["record", "hash", "sequence", "taxon"]) for piece in wave]
+        with ThreadPoolExecutor(1) as storing:
+            with self.stages.stage("search", ", ".join(map(_described, wave[:3])) + ", ..." * (len(wave) > 3)):
+                evidence_hits, kept = self._search(wave, queries)
+            stored = [storing.submit(save_findings, self.reference.store, *findings) for findings in kept]
+            with self.stages.stage("gather"):
+                queries = [with_embeddings(self.reference, table) for table in queries]
+                neighbourhoods = self.reference.neighbourhoods(queries, evidence_hits, self.settings)
+                cases = [self._case(*pair) for pair in zip(wave, neighbourhoods, strict=True)]
+            with self.stages.stage("score"):
+                parts = self._score(wave, cases)
+            with self.stages.stage("write"):
+                stored.append(storing.submit(self._store, wave, parts))
+                for piece, evidence in zip(wave, parts, strict=True):
+                    piece.of.writer.add(evidence, self._previous(piece))
+                for task in stored:
+                    task.result()
+
+    def _search(
+        self, wave: list[Piece], queries: list[pa.Table]
+    ) -> tuple[list[pa.Table], list[tuple[str, Found, np.ndarray, np.ndarray]]]:
+        """Each piece's HITS, and the findings that are to be kept."""
+        if (given := wave[0].of.request.hits) is not None:  # only ever given for a run of one proteome
+            return [_hits_of(table, given, table["record"].to_numpy()) for table in queries], []
+        everyone = pa.concat_tables(queries)
+        hashes, rows = np.unique(everyone["hash"].to_numpy(), return_index=True)
+        distinct = everyone.take(rows)
+        proteomes = [*self._stored, *filter(None, (piece.of.request.previous for piece in wave))]
+        earlier = load_findings(self.reference.store, [p for p in proteomes if p.search_key == self.policy.key], hashes)
+        search = Search(self.reference, self.policy, self.settings.search)
+        found = search.run(distinct, earlier)
+        best = search.hits(distinct, found)
+
+        evidence_hits, kept = [], []
+        for piece, table in zip(wave, queries, strict=True):
+            own = np.searchsorted(hashes, table["hash"].to_numpy())
+            evidence_hits.append(_hits_of(table, best, own))
+            piece.of.reused += sum(int(np.isin(own, past.queries).sum()) for past in earlier)
+            piece.of.search_work += found.work * len(own) // max(len(everyone), 1)
+            if piece.of.is_stored:
+                piece.of.findings.append(files.join("proteomes", piece.of.attempt, f"from-{piece.records[0]}"))
+                kept.append((piece.of.findings[-1], found, hashes, own))
+        return evidence_hits, kept
+
+    def _case(self, piece: Piece, neighbourhood: Neighbourhood) -> Case:
+        proteome, request = piece.of, piece.of.request
+        if proteome.placement is None:
+            taxa = request.proteins["taxon"].to_numpy()
+            proteome.placement = place(self.reference.knowledge, request.taxon, taxa, neighbourhood)
+            for note in proteome.placement.notes:
+                log.info("%s: %s", request.name, note)
+        outside = rows_of_records(request.outside, piece.records)
+        outside = outside.filter(np.isin(outside["record"], neighbourhood.queries["record"]))
+        return Case(proteome.placement.applied(neighbourhood), proteome.merger, outside)
+
+    def _score(self, wave: list[Piece], cases: list[Case]) -> list[Evidence]:
+        taxa = np.unique(np.concatenate([case.neighbourhood.queries["taxon"].to_numpy() for case in cases]))
+        scorer = Scorer(
+            self.reference.knowledge.covering(taxa.tolist()), self.choices.method, self.model, self.settings
+        )
+        parts = []
+        for piece, case, tables in zip(wave, cases, scorer.score(self.reference.spark, cases), strict=True):
+            near = case.neighbourhood
+            groups = assigned_groups(near, tables["orthogroups"])
+            parts.append(Evidence(piece.proteins, hits=near.hits, donors=near.donors, groups=groups, **tables))
+        return parts
+
+    def _store(self, wave: list[Piece], parts: list[Evidence]) -> None:
+        release = self.reference.release.name
+        rows = [
+            results.result_rows(
+                part.proteins, part.scores, part.hits, release=release, proteome=p.of.request.name, attempt=p.of.attempt
+            )
+            for p, part in zip(wave, parts, strict=True)
+            if p.of.is_stored
+        ]
+        if rows:
+            frame = tasks.frame_of(self.reference.spark, pa.concat_tables(rows))
+            written = delta.append(self.reference.store, results.TABLE, frame)
+            for piece in wave:
+                piece.of.result_files += written.get(piece.of.attempt, [])
+
+    def _previous(self, piece: Piece) -> Previous | None:
+        previous, store = piece.of.request.previous, self.reference.store
+        if previous is None:
+            return None
+        scores, old_hits = results.stored_outcome(store, previous, piece.records)
+        old = Reference(self.reference.spark, store, store.release(previous.release))
+        donors = old.donors(old_hits["donor"].to_numpy(), ["hash", "terms"])
+        model_changed = previous.model_attempt != (self.model_entry and self.model_entry.attempt)
+        return Previous(old.knowledge.ontology, scores, old_hits, donors, model_changed)
+
+    def _finish(self, proteome: Ongoing) -> Summary:
+        request = proteome.request
+        with self.stages.stage("report", request.name):
+            summary = proteome.writer.finish(
+                self._record(proteome),
+                information=self._information,
+                existing=request.existing,
+                seconds=lambda: self.stages.seconds,
+            )
+        if proteome.is_stored:
+            store = self.reference.store
+            results.keep_outside(store, proteome.attempt, request.outside, request.consensus)
+            self._superseded += results.commit(store, self._entry(proteome, summary), replace=self._replace)
+        log.info("%s", summary)
+        return summary
+
+    def _record(self, proteome: Ongoing) -> Run:
+        request, release, merger, placement = (
+            proteome.request,
+            self.reference.release,
+            proteome.merger,
+            proteome.placement,
+        )
+        assert placement is not None
+        calibration = self.model.calibration if self.model else "uncalibrated: every transferred term scores 1"
+        return Run(
+            command="reannotate" if request.previous else "annotate",
+            proteome=request.name,
+            date=provenance.date(),
+            versions=provenance.versions("pyspark", "numba") | release.recipe.versions,
+            ontology=release.ontology_version,
+            release=release.name,
+            method=self.choices.method,
+            model=self.model_entry.version if self.model_entry else None,
+            calibration=merger.calibration if merger else calibration,
+            cutoffs=merger.cutoffs if merger else self.cutoffs,
+            organism=placement.organism,
+            predictors=[OWN_PREDICTOR, *request.predictors] if merger else [],
+            settings={**self.settings.recorded(*RESULT_SETTINGS), "exclude_identical": self.choices.exclude_identical},
+            notes=[*request.notes, *placement.notes, *release.notes],
+            counts={"reused_searches": proteome.reused, "search_work": proteome.search_work},
+        )
+
+    def _entry(self, proteome: Ongoing, summary: Summary) -> Proteome:
+        request, release = proteome.request, self.reference.release
+        return Proteome(
+            name=request.name,
+            attempt=proteome.attempt,
+            date=now(),
+            release=release.name,
+            release_attempt=release.attempt,
+            sequences_digest=results.sequences_digest(request.proteins),
+            run_digest=proteome.run_digest,
+            choices=self.choices,
+            taxon=request.taxon,
+            predictors=tuple(request.predictors),
+            model_attempt=self.model_entry.attempt if self.model_entry else None,
+            search_key=self.policy.key if request.hits is None else None,
+            result_files=tuple(proteome.result_files),
+            findings=tuple(proteome.findings),
+            counts=summary.counts,
+            reannotated_from=request.previous.attempt if request.previous else None,
+        )
+
+
+def _hits_of(proteins: pa.Table, best: pa.Table, queries: np.ndarray) -> pa.Table:
+    return hits.as_evidence(best, queries, proteins["record"].to_numpy(), arrays.lengths(proteins["sequence"]))
+
+
+def _described(piece: Piece) -> str:
+    first, total = piece.records[0], len(piece.of.request.proteins)
+    part = "" if len(piece.proteins) == total else f"{first + 1:,} to {first + len(piece.proteins):,} of "
+    return f"{piece.of.request.name} ({part}{total:,} proteins)"

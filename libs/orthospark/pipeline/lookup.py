@@ -1,0 +1,47 @@
+"""Fetching the few rows of a large table that a wave touches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import SparkSession
+
+from orthospark.core import arrays, files
+from orthospark.pipeline import tasks
+from orthospark.store.store import Store
+
+
+def fetch(
+    spark: SparkSession,
+    store: Store,
+    paths: Sequence[str],
+    keys: Sequence[str],
+    wanted: np.ndarray | pa.Array,
+    schema: pa.Schema,
+) -> pa.Table:
+    """The rows of these files in which any of the key columns has a wanted value, sorted by the first of them."""
+
+    def select(group: list[str]) -> pa.Table:
+        found = [schema.empty_table()]
+        for path in group:
+            with files.open_parquet(store.path(path)) as file:
+                for row_group in range(file.num_row_groups):
+                    known = file.read_row_group(row_group, keys, use_threads=False)
+                    matches = np.logical_or.reduce([_is_in(column, broadcast.value) for column in known.columns])
+                    if matches.any():
+                        rows = file.read_row_group(row_group, schema.names, use_threads=False)
+                        found.append(rows.filter(matches).cast(schema))
+        return pa.concat_tables(found)
+
+    if not len(wanted):
+        return schema.empty_table()
+    with tasks.shared(spark, np.sort(wanted) if isinstance(wanted, np.ndarray) else wanted) as broadcast:
+        parts = tasks.run_tasks(spark, tasks.deal(paths, tasks.slots(spark)), select)
+    return pa.concat_tables([schema.empty_table(), *parts]).sort_by(keys[0]).combine_chunks()
+
+
+def _is_in(column: pa.ChunkedArray, wanted: np.ndarray | pa.Array) -> np.ndarray:
+    if isinstance(wanted, np.ndarray):
+        return arrays.positions_in(wanted, column.to_numpy()) >= 0
+    return pc.is_in(column, wanted).to_numpy()

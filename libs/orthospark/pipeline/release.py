@@ -1,0 +1,140 @@
+"""Writing a release from its recipe. Nobody sees it until the manifest names it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from orthospark.core import files
+from orthospark.core.errors import InputError
+from orthospark.core.progress import Stages, log
+from orthospark.core.schemas import Tier
+from orthospark.core.settings import BuildSettings
+from orthospark.formats.obo import read_constraints, read_ontology
+from orthospark.formats.orthodb import orthodb_source
+from orthospark.formats.sources import plain_source
+from orthospark.formats.swissprot import swissprot_source
+from orthospark.formats.taxonomy import read_taxonomy
+from orthospark.go.ontology import Ontology
+from orthospark.go.taxonomy import Taxonomy
+from orthospark.pipeline import ingest, tasks
+from orthospark.pipeline.labels import LabelCodec
+from orthospark.pipeline.reference import GENES
+from orthospark.pipeline.staging import Input, Staging
+from orthospark.predictors.knowledge import Knowledge
+from orthospark.predictors.priors import count_terms, prune_counts
+from orthospark.store import delta
+from orthospark.store.knowledge import ReleaseKnowledge
+from orthospark.store.manifest import Recipe, Release, Shard, new_attempt, now
+from orthospark.store.store import Store
+
+
+def write_release(
+    spark: SparkSession, store: Store, name: str, recipe: Recipe, settings: BuildSettings, stages: Stages
+) -> Release:
+    attempt = new_attempt()
+    with stages.stage("read"):
+        inputs = _inputs(recipe)
+        ontology = read_ontology(recipe.ontology)
+        constraints = read_constraints(recipe.taxon_constraints)
+        taxonomy = read_taxonomy(recipe.taxonomy) if recipe.taxonomy else Taxonomy.empty()
+        for given in inputs:
+            taxonomy = taxonomy.merged_with(given.source.taxonomy)
+        staging = Staging(spark, store.path("staging", attempt), LabelCodec(ontology, settings))
+        staging.drain(inputs)
+        notes = _notes(staging, inputs, recipe)
+
+    def append(table: str, rows: DataFrame, partitions: Sequence[str] = (), compression: str = "zstd") -> list[str]:
+        tagged = rows.withColumns({"release": F.lit(name), "attempt": F.lit(attempt)})
+        return delta.append(store, table, tagged, partitions, compression).get(attempt, [])
+
+    with stages.stage("join", f"{staging.total('sequences'):,} genes, {staging.total('residues'):,} residues"):
+        genes = staging.keep("named_genes", ingest.named_genes(staging))
+        sparing = [number for number, given in enumerate(inputs) if given.keeps_unlabelled]
+        donors = staging.keep("donors", ingest.merge_equal_sequences(genes, staging.codec, sparing))
+        gene_files = append("genes", genes.select(GENES.names))
+    with stages.stage("groups"):
+        group_files = append("groups", ingest.group_summaries(staging, donors, ontology))
+    with stages.stage("shards"):
+        sequences = ingest.sharded_sequences(staging, ingest.worth_searching(donors), settings.shards)
+        # Sequences hardly compress, and every search reads them all.
+        paths = append("sequences", sequences, ["shard"], "uncompressed")
+        shards, taxa = _survey(spark, store, paths)
+        relevant = taxonomy.restricted([*taxa, *constraints.taxa.tolist()])
+        counts = _term_counts(spark, store, shards, ontology, relevant)
+        ReleaseKnowledge(store, attempt).save(Knowledge(ontology, relevant, constraints, counts), taxonomy)
+    files.remove(staging.folder)
+    return Release(
+        name=name,
+        attempt=attempt,
+        date=now(),
+        recipe=recipe,
+        ontology_version=ontology.version,
+        shards=tuple(shards),
+        gene_files=tuple(gene_files),
+        group_files=tuple(group_files),
+        notes=tuple(notes),
+    )
+
+
+def _inputs(recipe: Recipe) -> list[Input]:
+    """In the order in which their groups are preferred."""
+    inputs = []
+    if recipe.orthodb:
+        inputs.append(Input(orthodb_source(recipe.orthodb, recipe.clade), "orthodb", keeps_unlabelled=False))
+    if recipe.swissprot:
+        inputs.append(Input(swissprot_source(recipe.swissprot), "swissprot"))
+    for fasta, annotations, groups in recipe.plain_sources:
+        space = f"groups-{recipe.groups.index(groups)}" if groups else ""
+        inputs.append(Input(plain_source(fasta, annotations, groups), space))
+    return inputs
+
+
+def _notes(staging: Staging, inputs: Sequence[Input], recipe: Recipe) -> list[str]:
+    notes = [note for given in inputs for note in given.source.notes]
+    for number, given in enumerate(inputs):
+        if unknown := staging.counts[number, "unknown_terms"]:
+            cause = "their terms are obsolete or not in the ontology"
+            notes.append(f"{given.source.description}: {unknown:,} annotations left out: {cause}")
+    for note in notes:
+        log.warning("%s", note)
+    if not staging.total("labels"):
+        raise InputError("no annotation of the reference has a usable term of this ontology", recipe.ontology)
+    return notes
+
+
+def _survey(spark: SparkSession, store: Store, paths: Sequence[str]) -> tuple[list[Shard], list[int]]:
+    """What the manifest says of each shard, and the taxa that occur."""
+
+    def describe(path: str) -> tuple[Shard, np.ndarray]:
+        table = files.read_parquet(store.path(path), ["hash", "tier", "length", "taxon"])
+        hashes, residues = table["hash"].to_numpy(), int(table["length"].to_numpy().sum())
+        tier = table["tier"][0].as_py()
+        return Shard(path, tier, int(hashes.min()), int(hashes.max()), len(table), residues), np.unique(table["taxon"])
+
+    parts = tasks.run_tasks(spark, tasks.deal(paths, tasks.slots(spark)), lambda group: list(map(describe, group)))
+    described = [found for part in parts for found in part]
+    shards = sorted((shard for shard, _ in described), key=lambda shard: (shard.tier, shard.first_hash))
+    return shards, np.unique(np.concatenate([taxa for _, taxa in described])).tolist()
+
+
+def _term_counts(
+    spark: SparkSession, store: Store, shards: Sequence[Shard], ontology: Ontology, taxonomy: Taxonomy
+) -> pa.Table:
+    def summed(parts: list[pa.Table]) -> pa.Table:
+        table = pa.concat_tables(parts)
+        keys = [name for name in table.column_names if name != "count"]
+        return table.group_by(keys).aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
+
+    def count(group: list[Shard]) -> pa.Table:
+        donors = (
+            files.read_parquet(store.path(shard.path), ["taxon", "terms", "experimental_terms"]) for shard in group
+        )
+        return summed([count_terms(batch, *broadcast.value) for batch in donors])
+
+    labelled = [shard for shard in shards if shard.tier != Tier.UNLABELLED]
+    with tasks.shared(spark, (ontology, taxonomy)) as broadcast:
+        groups = tasks.deal(labelled, max(tasks.slots(spark), len(labelled) // 16))
+        return prune_counts(summed(tasks.run_and_combine(spark, groups, count, summed)), taxonomy)

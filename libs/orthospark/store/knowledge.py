@@ -1,0 +1,68 @@
+"""The small tables that a release keeps beside its sequences: ontology, taxonomy, constraints and term counts."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+import pyarrow as pa
+
+from orthospark.core import files
+from orthospark.core.errors import InputError
+from orthospark.go.constraints import TaxonConstraints
+from orthospark.go.ontology import Ontology
+from orthospark.go.taxonomy import Taxonomy
+from orthospark.predictors.knowledge import Knowledge
+from orthospark.store.store import Store
+
+
+class ReleaseKnowledge:
+    """NCBI's whole taxonomy is kept apart, and read only for a taxon that the reference does not hold."""
+
+    def __init__(self, store: Store, attempt: str) -> None:
+        self._folder = store.path("releases", attempt)
+
+    def save(self, knowledge: Knowledge, whole_taxonomy: Taxonomy) -> None:
+        tables = {
+            "ontology": knowledge.ontology.table,
+            "taxonomy": knowledge.taxonomy.table,
+            "constraints": knowledge.constraints.table,
+            "term_counts": knowledge.term_counts,
+            "whole_taxonomy": whole_taxonomy.table,
+        }
+        for name, table in tables.items():
+            files.write_parquet(files.join(self._folder, f"{name}.parquet"), table)
+
+    @cached_property
+    def ontology(self) -> Ontology:
+        return Ontology(self._read("ontology"))
+
+    @cached_property
+    def of_reference(self) -> Knowledge:
+        constraints = TaxonConstraints(self._read("constraints"))
+        return Knowledge(self.ontology, Taxonomy(self._read("taxonomy")), constraints, self._read("term_counts"))
+
+    @cached_property
+    def whole_taxonomy(self) -> Taxonomy:
+        return Taxonomy(self._read("whole_taxonomy"))
+
+    def covering(self, taxa: Collection[int]) -> Knowledge:
+        """With the lineages of these taxa too, as far as the release knows them."""
+        known = self.of_reference.taxonomy
+        missing = set(taxa).difference([0], known.table["taxon"].to_pylist())
+        if not missing:
+            return self.of_reference
+        return replace(self.of_reference, taxonomy=known.merged_with(self.whole_taxonomy.restricted(missing)))
+
+    def taxon(self, text: str) -> int:
+        """The taxon that a user means. An id is taken as it is, and a name is 0 where no taxonomy could know it."""
+        if text.strip().isdecimal() and 0 < int(text) < 2**31:
+            return int(text)
+        try:
+            return self.whole_taxonomy.resolve(text)
+        except InputError:
+            if self.whole_taxonomy.complete:
+                raise
+            return 0
+
+    def _read(self, name: str) -> pa.Table:
+        return files.read_parquet(files.join(self._folder, f"{name}.parquet"))

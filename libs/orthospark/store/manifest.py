@@ -1,0 +1,152 @@
+"""What a store holds. Rows and files that no entry here names belong to an unfinished or replaced attempt."""
+
+import secrets
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+
+FORMAT_VERSION = 1
+
+
+def new_attempt() -> str:
+    """The tag of one try at writing a release, a model or a proteome. It is safe in paths and predicates."""
+    return f"{int(time.time())}-{secrets.token_hex(8)}"
+
+
+def age_of(attempt: str) -> timedelta:
+    return timedelta(seconds=time.time() - int(attempt.partition("-")[0]))
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True):
+    """What a release was built from."""
+
+    ontology: str
+    orthodb: str | None = None
+    clade: int | None = None
+    swissprot: str | None = None
+    fasta: tuple[str, ...] = ()
+    annotations: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    taxonomy: str | None = None
+    taxon_constraints: tuple[str, ...] = ()
+    embeddings: str | None = None
+    settings: dict[str, Any] = {}
+    versions: dict[str, str] = {}  # by publisher, where known
+    fingerprint: str = ""  # of the files' sizes and dates, to recognise a repeated `build`
+
+    @property
+    def plain_sources(self) -> list[tuple[str, str, str | None]]:
+        """Each FASTA file with its annotations and groups. A single table serves all of them."""
+        count = len(self.fasta)
+        annotations, groups = (list(paths) * count or [None] * count for paths in (self.annotations, self.groups))
+        return list(zip(self.fasta, annotations[:count], groups[:count], strict=True))  # type: ignore[arg-type]
+
+    @property
+    def paths(self) -> list[str]:
+        single = (self.ontology, self.orthodb, self.swissprot, self.taxonomy)
+        return [*filter(None, single), *self.fasta, *self.annotations, *self.groups, *self.taxon_constraints]
+
+
+class Shard(msgspec.Struct, frozen=True):
+    """One Parquet file of the `sequences` table: the sequences of one tier within a range of hashes."""
+
+    path: str  # within the store, like every path in the manifest but a recipe's
+    tier: int
+    first_hash: int
+    last_hash: int
+    sequences: int
+    residues: int
+
+
+class Release(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    attempt: str
+    date: str
+    recipe: Recipe
+    ontology_version: str
+    shards: tuple[Shard, ...]
+    gene_files: tuple[str, ...]
+    group_files: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    champions: dict[str, str] = {}  # each method's model, by attempt
+
+    def shards_of(self, tier: int) -> tuple[Shard, ...]:
+        return tuple(shard for shard in self.shards if shard.tier == tier)
+
+    @property
+    def residues(self) -> int:
+        return sum(shard.residues for shard in self.shards)
+
+    @property
+    def sequences(self) -> int:
+        return sum(shard.sequences for shard in self.shards)
+
+
+class Model(msgspec.Struct, frozen=True, kw_only=True):
+    attempt: str
+    method: str
+    version: str  # as MLflow numbers it
+    release: str  # the name of the one it was trained on
+    date: str
+    fmax: dict[str, float]
+
+
+def describe_fmax(fmax: dict[str, float]) -> str:
+    return ", ".join(f"{aspect} {value:.3f}" for aspect, value in fmax.items()) or "too few proteins to tell"
+
+
+class Trial(msgspec.Struct, frozen=True, kw_only=True):
+    """The Fmax of what is in use and of what would replace it, on the same proteins."""
+
+    is_judged: bool = False
+    before: dict[str, float] = {}
+    after: dict[str, float] = {}
+
+    def losses(self, tolerance: float) -> list[str]:
+        """In words, the aspects that fall by more than the tolerance."""
+        pairs = {aspect: (old, self.after[aspect]) for aspect, old in self.before.items() if aspect in self.after}
+        return [f"{aspect} {old:.3f} to {new:.3f}" for aspect, (old, new) in pairs.items() if new < old - tolerance]
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    current: str | None = None
+    releases: dict[str, Release] = {}
+    models: dict[str, Model] = {}  # by attempt
+    on_trial: dict[str, Trial] = {}  # the releases that `update` has built and not accepted
+
+
+class Choices(msgspec.Struct, frozen=True, kw_only=True):
+    """How proteomes are annotated. `reannotate` repeats these."""
+
+    method: str = "default"
+    model: str | None = None  # a pinned version
+    exclude_identical: bool = False
+    settings: dict[str, Any] = {}
+
+
+class Proteome(msgspec.Struct, frozen=True, kw_only=True):
+    """One proteome's results on one release. Each has a manifest file of its own, so that runs do not contend."""
+
+    name: str
+    attempt: str
+    date: str
+    release: str
+    release_attempt: str
+    sequences_digest: str
+    run_digest: str  # of all that the results depend on
+    choices: Choices
+    taxon: str | None  # as the user gave it
+    predictors: tuple[str, ...]  # the outside ones that were merged
+    model_attempt: str | None
+    search_key: str | None  # of the stored candidate lists; None where the hits came from a file
+    result_files: tuple[str, ...]
+    findings: tuple[str, ...]  # folders of candidate lists, one per wave
+    counts: dict[str, int]
+    reannotated_from: str | None = None  # the attempt that changes.tsv compared it with
