@@ -116,7 +116,7 @@ def run(proteome="alga", **changed):
         "release": "r1",
         "method": "default",
         "model": "3",
-        "calibration": "experimental annotations of held-out reference proteins",
+        "calibration": "calibrated on experimental annotations",
         "cutoffs": {aspect: Cutoff(0.5, 0.7, 0.6) for aspect in ASPECTS},
         "organism": Organism(436017, "Ostreococcus lucimarinus", "given"),
         "settings": {"search": {"max_hits": 25}},

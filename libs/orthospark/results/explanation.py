@@ -76,7 +76,7 @@ class Explanation:
             ("Orthogroup", self._group and f"{self._group['group']} {self._group['name'] or ''}"),
             ("Release", run.release),
             ("Method", run.method + (f", model version {run.model}" if run.model else "")),
-            ("Calibration", run.calibration),
+            ("Scores", run.calibration),
         ]
         yield from _aligned([(name, text) for name, text in facts if text], "  ")
 
