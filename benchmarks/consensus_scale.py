@@ -50,7 +50,7 @@ def write_inputs(folder: Path, known: Truth, proteins: int, seed: int) -> int:
 def run(*words: object) -> str:
     """Run orthospark, sampling the memory and CPU time of all its processes."""
     start, peak, cpu = time.perf_counter(), 0, {}
-    process = psutil.Popen([Path(sys.executable).parent / "orthospark", *map(str, words)], stderr=subprocess.DEVNULL)
+    process = psutil.Popen([Path(sys.executable).parent / "orthospark", *map(str, words)], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with contextlib.suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]

@@ -1,6 +1,7 @@
 """`evaluate`: measure predictions against a truth, as CAFA does. It needs no Spark."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from orthospark.commands import provenance
 from orthospark.core import files
@@ -13,12 +14,13 @@ from orthospark.go import bootstrap
 from orthospark.go.information import information_accretion
 from orthospark.go.metrics import Benchmark
 from orthospark.go.ontology import Ontology
-from orthospark.registry.tracking import Registry
 from orthospark.results import evaluation_inputs as inputs
 from orthospark.results.evaluation import Comparison, Evaluation
 from orthospark.results.evaluation_report import write_evaluation
 from orthospark.results.folder import claim
-from orthospark.store.store import Store
+
+if TYPE_CHECKING:
+    from orthospark.registry.tracking import Registry
 
 MAX_METHODS = 200  # every pair is compared
 
@@ -39,9 +41,7 @@ def evaluate(
 ) -> Evaluation:
     """Write what `measure` finds to `out`, and log it in MLflow if a store is given."""
     settings, stages, methods = settings or load_settings(), Stages(), _named(predictions)
-    if store:
-        Store(store).manifest()
-    registry = Registry(store, settings.mlflow.tracking_uri) if store else None
+    registry = _registry(store, settings) if store else None
     paths = [file for path in methods.values() for file in inputs.score_files(path)]
     recorded = settings.recorded("evaluate")
     key = provenance.run_key([*paths, truth, ontology, annotations, hits], "evaluate", list(methods), recorded)
@@ -104,6 +104,14 @@ def measure(
     elif known:
         notes.append("no hit's id is among those of --annotations, so the best-hit baseline is left out")
     return comparison.finish(files.name_of(annotations) if annotations else "the truth itself", notes)
+
+
+def _registry(store: str, settings: Settings) -> "Registry":
+    from orthospark.registry.tracking import Registry
+    from orthospark.store.store import Store
+
+    Store(store).manifest()  # a mistyped path must not become a store
+    return Registry(store, settings.mlflow.tracking_uri)
 
 
 def _named(predictions: Predictions) -> dict[str, str]:

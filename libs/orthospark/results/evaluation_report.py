@@ -1,5 +1,6 @@
 """The files of an evaluation: its tables, and one page of plots."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
@@ -46,7 +47,10 @@ def _section(evaluation: Evaluation, aspect: str) -> dict[str, Any]:
     for row in rows["identity"]:
         bands.setdefault(row["identity"], []).append(row)
     precision = [_line(name, points, "recall", "precision", max, "f") for name, points in curves.items()]
-    distance = [_line(name, points, "remaining", "misinformation", min, "s") for name, points in curves.items()]
+    # The lowest thresholds give so much misinformation that the part around Smin would be flattened.
+    top = 2 * max(row["smin"] for row in rows["metrics"])
+    near = {name: [point for point in points if point["misinformation"] <= top] for name, points in curves.items()}
+    distance = [_line(name, points, "remaining", "misinformation", min, "s") for name, points in near.items()]
     return {
         "metrics": rows["metrics"],
         "differences": [row for row in rows["differences"] if row["metric"] == "fmax"],
@@ -56,7 +60,7 @@ def _section(evaluation: Evaluation, aspect: str) -> dict[str, Any]:
     }
 
 
-def _line(name: str, points: list[Row], x: str, y: str, choose: Any, merit: str) -> charts.Curve:
+def _line(name: str, points: list[Row], x: str, y: str, choose: Callable, merit: str) -> charts.Curve:
     best = choose(points, key=lambda point: point[merit], default=None)
     mark = (best[x], best[y]) if best else None
     return charts.Curve(name, [point[x] for point in points], [point[y] for point in points], mark)
