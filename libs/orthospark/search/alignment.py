@@ -49,6 +49,7 @@ _MOST_CELLS = 1 << 25
 _OVERRUN = 16  # an alignment often runs on a little past the place where a long gap belongs
 _NEARBY, _WEAK_SEGMENT = 256, 35
 _FAR, _STRONG_SEGMENT = 1024, 60
+_CHANCE_SCORE = 70  # about the best that unrelated proteins reach in a reference of some size
 _DEEP_DIP = 40
 _ALIGNMENT = np.dtype([(name, np.int32) for name in ALIGNMENTS.names])
 _LETTERS = letters_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ").astype(np.int64)
@@ -270,7 +271,7 @@ def _add_segments(pair: _Pair, result: np.record, low: int, high: int, dip: int)
     anywhere = _Area(top - _FAR, bottom + _FAR, left - _FAR, right + _FAR, left - top, _STRONG_SEGMENT)
     # A close homologue that is aligned in part, or badly in places, may have long gaps or be on the wrong repeat.
     flawed = 8 * result.columns < 7 * min(rows, columns) or dip > _DEEP_DIP
-    suspect = flawed and 3 * result.identities > result.columns
+    suspect = flawed and result.raw_score > _CHANCE_SCORE and 8 * result.identities > 3 * result.columns
     for area in (before, after, anywhere):
         if area.least == _STRONG_SEGMENT and not suspect:
             break

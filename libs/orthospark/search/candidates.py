@@ -35,7 +35,7 @@ ALIGNMENTS = pa.schema(
 
 def list_depth(max_hits: int) -> int:
     """How many candidates to align in order to report `max_hits` hits: the rank score only estimates the real one."""
-    return max_hits + max(5, max_hits // 5)
+    return max_hits + max(3, max_hits // 8)
 
 
 def best_candidates(table: pa.Table, depth: int, family_places: int) -> pa.Table:

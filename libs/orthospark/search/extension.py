@@ -4,7 +4,7 @@ A band of diagonals is followed from an anchor in both directions, a block of ro
 no gaps, so each row is one vector addition; between blocks the path may jump to any diagonal at a flat cost.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,8 +34,9 @@ from orthospark.search.simd import (
 
 PROFILE_ROWS = UNKNOWN_IN_QUERY + 1
 
-_JUMP = 13
+_JUMP = 13  # what a gap of typical length costs
 _DROP = 36  # an extension ends this far below its best score
+_SKIPPED_ROWS_PER_POINT = 4
 _CENTRE = LANES // 2
 _AT_ANCHOR = np.where(np.arange(LANES) == _CENTRE, 0, -_JUMP).astype(np.int8)
 
@@ -49,6 +50,11 @@ def _scores_by_code() -> tuple[np.ndarray, np.ndarray]:
 
 
 _CODES, _SCORES = _scores_by_code()
+
+
+class _Place(NamedTuple):
+    row: Any
+    diagonal: Any
 
 
 class Target(NamedTuple):
@@ -67,68 +73,67 @@ def profile_target(text: np.ndarray, profile: np.ndarray) -> Target:
 
 @step
 def rank_limit(index: Index, query: int, target_length: int, anchors: np.ndarray) -> int:
-    """The most that a pair may score: as if it were all as alike as its best seed match. Few pairs come near."""
+    """The most that a pair may score: as if it were all as alike as its best seed match. Few pairs come near.
+
+    A pair that could not enter a list even so needs no extension, and the list stays exactly what it would have been.
+    """
     likeness = overlap = 0
     for anchor in anchors:
         rows = min(at(index.lengths, query), target_length - anchor.diagonal) + min(anchor.diagonal, 0)
         likeness, overlap = max(likeness, anchor.likeness), max(overlap, rows)
+    # A residue scores about 5.5 at the full likeness of 128; the rest is leeway for short overlaps.
     return (overlap + LANES // 2) * (likeness - 8) // 22 + 100
 
 
 @step
 def rank_pair(index: Index, query: int, target: Target, anchors: np.ndarray) -> tuple[int, int]:
     """A pair's rank score and band: the heaviest anchor's extension, chained with those that lie before or after it."""
-    total = low = high = top = bottom = top_diagonal = bottom_diagonal = 0
-    for turn in range(len(anchors)):
-        row, diagonal = _take_heaviest(anchors)
-        floor, ceiling, shift = 0, at(index.lengths, query), 0
-        if turn and row >= bottom and row + diagonal >= bottom + bottom_diagonal - BLOCK:
-            floor, shift = max(bottom, bottom + bottom_diagonal - diagonal), diagonal - bottom_diagonal
-        elif turn and row < top and row + diagonal < top + top_diagonal:
-            ceiling, shift = min(top, top + top_diagonal - diagonal), diagonal - top_diagonal
-        elif turn:
-            continue
-        start = at(index.starts, query)
-        score, first, first_diagonal, last, last_diagonal = _extend_both_ways(
-            index, start, target, row, diagonal, floor, ceiling
-        )
-        if turn == 0:
-            total, low, high = score, diagonal, diagonal
-            top, top_diagonal, bottom, bottom_diagonal = first, first_diagonal, last, last_diagonal
+    start, rows = at(index.starts, query), at(index.lengths, query)
+    anchor = _take_heaviest(anchors)
+    total, first, last = _extend_both_ways(index, start, target, anchor, np.int64(0), rows)
+    low, high = min(anchor.diagonal, first.diagonal, last.diagonal), max(anchor.diagonal, first.diagonal, last.diagonal)
+    for _ in range(1, len(anchors)):
+        anchor = _take_heaviest(anchors)
+        after = anchor.row >= last.row and anchor.row + anchor.diagonal >= last.row + last.diagonal - BLOCK
+        if after:
+            shift = anchor.diagonal - last.diagonal
+            floor, ceiling = last.row - min(shift, 0), rows
+        elif anchor.row < first.row and anchor.row + anchor.diagonal < first.row + first.diagonal:
+            shift = anchor.diagonal - first.diagonal
+            floor, ceiling = 0, first.row - max(shift, 0)
         else:
-            gain = score - GAP_OPEN - abs(shift) - max(first - bottom, top - last, 0) // 4
-            if gain <= 0:
-                continue
+            continue
+        score, head, tail = _extend_both_ways(index, start, target, anchor, floor, ceiling)
+        skipped = max(head.row - last.row, first.row - tail.row, 0)
+        gain = score - GAP_OPEN - abs(shift) - skipped // _SKIPPED_ROWS_PER_POINT
+        if gain > 0:
             total += gain
-            if row < top:
-                top, top_diagonal = first, first_diagonal
-            else:
-                bottom, bottom_diagonal = last, last_diagonal
-        low, high = min(low, min(first_diagonal, last_diagonal)), max(high, max(first_diagonal, last_diagonal))
+            first, last = (first, tail) if after else (head, last)
+            low, high = min(low, head.diagonal, tail.diagonal), max(high, head.diagonal, tail.diagonal)
     return total, pack_band(low, high)
 
 
 @step
-def _take_heaviest(anchors: np.ndarray) -> tuple[np.int64, np.int64]:
+def _take_heaviest(anchors: np.ndarray) -> _Place:
     heaviest = anchors[0]
     for anchor in anchors:
         if anchor.weight > heaviest.weight:
             heaviest = anchor
     heaviest.weight = 0
-    return np.int64(heaviest.row), np.int64(heaviest.diagonal)
+    return _Place(np.int64(heaviest.row), np.int64(heaviest.diagonal))
 
 
 @step
 def _extend_both_ways(
-    index: Index, start: int, target: Target, row: int, diagonal: int, floor: int, ceiling: int
-) -> tuple[int, int, int, int, int]:
-    """The score around an anchor, between rows `floor` and `ceiling`, and the row and diagonal of either end."""
-    row &= -BLOCK
+    index: Index, start: int, target: Target, anchor: _Place, floor: int, ceiling: int
+) -> tuple[int, _Place, _Place]:
+    """The score around an anchor, between rows `floor` and `ceiling`, and where that stretch begins and ends."""
+    row, diagonal = anchor.row & -BLOCK, anchor.diagonal
     rows_after = min(ceiling, target.length - diagonal + _CENTRE) - row
     rows_before = row - max(floor, -diagonal - _CENTRE)
     after, down, last_diagonal = _extend(index, start, target, row, diagonal, rows_after, np.int64(BLOCK))
     before, up, first_diagonal = _extend(index, start, target, row - BLOCK, diagonal, rows_before, np.int64(-BLOCK))
-    return before + after, row - up, first_diagonal, row + down, last_diagonal
+    return before + after, _Place(row - up, first_diagonal), _Place(row + down, last_diagonal)
 
 
 @step

@@ -21,7 +21,7 @@ from orthospark.search.simd import LANES, TABLE_SIZE, at, kernel, prefetch, step
 
 POSITION_BITS = 24  # an entry is eight bits of its seed's hash, then its position
 BLOCK = 16  # the rows that an extension takes in one step
-AHEAD = 32  # how many steps before its use memory is asked for
+AHEAD = 64  # how many steps before its use memory is asked for
 
 _FILTER_BITS_PER_SEED = 8
 # A window of this length with this many pairs of equal residues is of low complexity. The averages are 7 and 66.
@@ -138,22 +138,22 @@ def _drop_repeats(
 
 @step
 def _filter_word(table: Table, hashed: int) -> int:
-    return hashed >> 40 & len(table.filter) - 1
+    return hashed & len(table.filter) - 1
 
 
 @step
 def _filter_bits(hashed: int) -> int:
-    return 1 << (hashed >> 34 & 63) | 1 << (hashed >> 28 & 63)
+    return 1 << (hashed >> 58 & 63) | 1 << (hashed >> 52 & 63)
 
 
 @step
 def _bucket(table: Table, hashed: int) -> int:
-    return hashed >> 36 & len(table.buckets) - 3
+    return hashed >> 20 & len(table.buckets) - 3
 
 
 @step
 def _tag(hashed: int) -> int:
-    return (hashed >> 20 & 255) << POSITION_BITS
+    return (hashed >> 44 & 255) << POSITION_BITS
 
 
 @kernel
@@ -207,8 +207,9 @@ def look_up_seeds(table: Table, strip: Strip, scheme: Scheme, probes: Probes, co
         prefetch(table.filter, _filter_word(table, coming))
         hashed = at(hashes, index)
         store(seeds, kept, at(seeds, index))
-        store(hashes, kept, hashed)
         kept += _filter_bits(hashed) & ~at(table.filter, _filter_word(table, hashed)) == 0
+    for index in range(kept):
+        store(hashes, index, hash_seed(strip, scheme, at(seeds, index)))
     for index in range(kept):
         prefetch(table.buckets, _bucket(table, at(hashes, index + AHEAD)))
         hashed = at(hashes, index)

@@ -91,6 +91,7 @@ def _list_entries(index: Index, probes: Probes, probe: int, last: int, matches: 
     count = 0
     while probe < last and count < _CHUNK:
         prefetch(index.table.entries, at(probes.begins, probe + AHEAD))
+        prefetch(index.table.entries, at(probes.begins, probe + AHEAD) + 7)
         begin = at(probes.begins, probe)
         size, copied = at(probes.ends, probe) - begin, 0
         while True:

@@ -86,21 +86,15 @@ class Ranker:
         )
 
     def scan(self, batch: pa.RecordBatch) -> None:
-        """Rank targets, given as `hash`, `family` and `sequence`, 0 of which has been scanned before."""
+        """Rank targets, given as `hash`, `family` and `sequence`, none of which has been scanned before."""
         if batch.num_rows == 0:
             return
-        sequences = sequences_of(batch["sequence"])
-        starts, tiles = _cut(sequences, _TILE)
-        room = int(np.diff(starts[tiles]).max())
-        hashes, families = (np.array(batch[name].to_numpy(), np.int64) for name in ("hash", "family"))
-        strip, probes = new_strip(room, UNKNOWN_IN_TARGET), new_probes(room * len(self._scheme.patterns))
-        profile = np.empty(profile_size(PROFILE_ROWS, room), np.int8)
-        targets = _Batch(sequences, hashes, families, starts, tiles, strip, probes, profile)
+        targets = _prepare(batch, self._scheme)
         for index, matches in self._blocks:
             _scan(index, self._scheme, targets, matches, self._lists)
         if not self._exclude_identical:
             copies = rows_of(self._lists.query_hashes, batch["hash"])
-            _offer_copies(copies, hashes, families, self._lists)
+            _offer_copies(copies, targets.hashes, targets.families, self._lists)
 
     def candidates(self) -> pa.Table:
         """The lists so far, in the order of `best_candidates`."""
@@ -108,6 +102,16 @@ class Ranker:
         used = np.arange(rows.shape[1]) < sizes[:, None]
         query = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         return pa.table([query, *(rows[name][used] for name in CANDIDATES.names[1:])], schema=CANDIDATES)
+
+
+def _prepare(batch: pa.RecordBatch, scheme: Scheme) -> _Batch:
+    sequences = sequences_of(batch["sequence"])
+    hashes, families = (np.array(batch[name].to_numpy(), np.int64) for name in ("hash", "family"))
+    starts, tiles = _cut(sequences, _TILE)
+    room = int(np.diff(starts[tiles]).max())
+    strip, probes = new_strip(room, UNKNOWN_IN_TARGET), new_probes(room * len(scheme.patterns))
+    profile = np.empty(profile_size(PROFILE_ROWS, room), np.int8)
+    return _Batch(sequences, hashes, families, starts, tiles, strip, probes, profile)
 
 
 def _cut(sequences: Sequences, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -119,12 +123,13 @@ def _cut(sequences: Sequences, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _scan(index: Index, scheme: Scheme, batch: _Batch, matches: Matches, lists: _Lists) -> None:
+    """Look up the seeds of a tile of targets at once, then rank the pairs of one target after another."""
     strip, probes = batch.strip, batch.probes
     for tile in range(len(batch.tiles) - 1):
         first, last = at(batch.tiles, tile), at(batch.tiles, tile + 1)
         origin = at(batch.starts, first) - LANES
         lay_out(batch.sequences, first, last, batch.starts, strip)
-        count = np.int64(0)
+        count = np.int64(0)  # Numba would compile each step anew for a literal
         for target in range(first, last):
             length = len(sequence_at(batch.sequences, target))
             count = pick_seeds(strip, at(batch.starts, target) - origin, length, scheme, probes.seeds, count)
@@ -147,21 +152,19 @@ def _rank_pairs(index: Index, batch: _Batch, target: int, matches: Matches, pair
     for number in range(pairs):
         pair = matches.pairs[number]
         query = index.first + pair.query
-        if at(lists.query_hashes, query) == hashed:
-            continue  # left to `_offer_copies`
         anchors = matches.anchors[number][: pair.anchors]
         limit = rank_limit(index, pair.query, profile.length, anchors)
         if limit < at(lists.floors, query):
             continue
         score, band = rank_pair(index, pair.query, profile, anchors)
         score = min(score, limit)
-        if score >= at(lists.floors, query):
+        if score >= at(lists.floors, query) and hashed != at(lists.query_hashes, query):  # see `_offer_copies`
             _offer(lists, query, hashed, at(batch.families, target), score, band)
 
 
 @kernel
 def _offer_copies(copies: np.ndarray, hashes: np.ndarray, families: np.ndarray, lists: _Lists) -> None:
-    """Offer each query the target with its own sequence, if any. That needs no seed, and some proteins have 0."""
+    """Offer each query the target with its own sequence, if any. That needs no seed, and some proteins have none."""
     for query, target in enumerate(copies):
         if target >= 0:
             _offer(lists, query, at(hashes, target), at(families, target), _COPY_RANK_SCORE, pack_band(0, 0))

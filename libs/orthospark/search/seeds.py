@@ -15,6 +15,7 @@ from orthospark.search.simd import (
     at,
     count_bits,
     filled,
+    folded_product,
     load,
     load8,
     load_word,
@@ -155,6 +156,6 @@ def pick_seeds(strip: Strip, start: int, length: int, scheme: Scheme, seeds: np.
 
 @step
 def hash_seed(strip: Strip, scheme: Scheme, seed: int) -> int:
-    """A hash of a seed's shape and groups, whose upper bits are well mixed."""
+    """A hash of a seed's shape and groups."""
     word = load_word(strip.words, seed >> SHAPE_BITS) | at(scheme.holes, seed & (1 << SHAPE_BITS) - 1)
-    return (word ^ word >> 29) * _MIXER
+    return folded_product(word, _MIXER)

@@ -253,6 +253,18 @@ def spread_last(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def folded_product(_: Any, left: Any, right: Any) -> Any:
+    """The exclusive or of both halves of a 128-bit product, in which every bit depends on all the factors' bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(builder.zext(arguments[0], wide), builder.zext(arguments[1], wide))
+        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), _I64)
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
 def count_bits(_: Any, bits: Any) -> Any:
     """The number of set bits."""
     return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
