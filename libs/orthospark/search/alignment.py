@@ -43,10 +43,11 @@ from orthospark.search.simd import (
 )
 
 _LEAST_SCORE = 45  # 22 bits
-_CLEARANCE = 16  # diagonals that the band must have on either side of the alignment
-_WIDEST = 4096
-_MOST_CELLS = 1 << 25
+_CLEARANCE = 10  # diagonals that the band must have on either side of the alignment
+_WIDEST = 4096  # diagonals
+_MOST_CELLS = 1 << 25  # narrows the band of the longest proteins, to bound memory
 _OVERRUN = 16  # an alignment often runs on a little past the place where a long gap belongs
+# How far from an alignment segments are looked for, and what they must score at that distance.
 _NEARBY, _WEAK_SEGMENT = 256, 35
 _FAR, _STRONG_SEGMENT = 1024, 60
 _CHANCE_SCORE = 70  # about the best that unrelated proteins reach in a reference of some size
@@ -145,6 +146,7 @@ def _align_pairs(
 
 @step
 def _align_pair(pair: _Pair, hint: int, room: _Room, result: np.record) -> None:
+    """Widen the band for as long as there is a sign of a better alignment outside it, and widening helps."""
     result.target_length = len(pair.target)
     low, high = unpack_band(hint)
     band = _band_around(pair, low - _CLEARANCE, high + _CLEARANCE)
