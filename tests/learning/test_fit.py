@@ -26,7 +26,7 @@ def fitted(spark, kind):
     rows = spark.createDataFrame(training_rows(records, terms, folds, labels, features, GO))
     held_out = labels & (folds == HELD_OUT)
     truth = pa.table({"record": records[held_out], "term": GO.numbers[terms[held_out]]})
-    recipe = Recipe("default", kind, ["vote", "noise"], "vote", "made-up truth", {"n_estimators": 20, "max_depth": 3})
+    recipe = Recipe("default", kind, ["vote", "noise"], "vote", "made-up truth")
     return fit_model(rows, truth, GO, recipe, load_settings())
 
 

@@ -43,7 +43,7 @@ def test_a_call_names_its_donors_and_its_share_in_the_group():
 
 
 def test_the_wanted_groups_are_those_that_some_method_reads():
-    assert wanted_groups(HITS, DONORS, SETTINGS).tolist() == [8, 9, 70]
+    assert wanted_groups(HITS, DONORS, SETTINGS).tolist() == [8, 9]
 
 
 @pytest.mark.parametrize("rows", [(2, 3), (0, 0)])

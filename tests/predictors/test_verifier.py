@@ -11,7 +11,9 @@ from orthospark.core.settings import load_settings
 from orthospark.learning.folds import FOLDS
 from orthospark.pipeline.train import held_out_fmax, train_model
 from orthospark.predictors import sample
-from orthospark.predictors.features import FEATURES, Evidence
+from orthospark.predictors.evidence import Evidence
+from orthospark.predictors.features import FEATURES, candidates
+from orthospark.predictors.networks import Networks
 from orthospark.predictors.predict import check_model, predict
 from orthospark.predictors.verdicts import Scored
 from predictors import world
@@ -26,19 +28,19 @@ def model(spark):
     return train_model(spark, NEAR, KNOWLEDGE, "default", SETTINGS)
 
 
-def test_a_training_protein_cannot_see_a_term_that_only_it_has():
+def test_a_training_protein_cannot_see_a_term_that_only_it_has(model):
     own_hits = world.hits_of((n, n + 1, 100) for n in range(400))
     careless = replace(NEAR, hits=pa.concat_tables([own_hits, NEAR.hits]).sort_by("record"))
     folds = sample.cluster_folds(careless, 0)
     for fold in range(FOLDS):
         evidence, _ = sample.rehearsal(careless, KNOWLEDGE, folds == fold, "default", SETTINGS)
         own_terms = world.FIRST_PRIVATE + 3 * np.flatnonzero(folds == fold)[:, None] + np.arange(3)
-        for batch in evidence.candidates():
+        for batch in candidates(evidence, Networks.of(model)):
             assert not (batch.terms[:, None] == own_terms[batch.queries]).any()
         for experimental in (True, False):
             assert not evidence.knowledge.census.counts(0, experimental=experimental)[0][own_terms].any()
     # The same check does fail for proteins that are not hidden.
-    batch = next(Evidence(careless, KNOWLEDGE, "default", SETTINGS).candidates())
+    batch = next(candidates(Evidence(careless, KNOWLEDGE, "default", SETTINGS), Networks.of(model)))
     assert (batch.terms == world.FIRST_PRIVATE + 3 * batch.queries).any()
 
 

@@ -55,4 +55,31 @@ class Forest(msgspec.Struct, frozen=True, tag="forest"):
         )
 
 
-Classifier = Linear | Forest
+class Average(msgspec.Struct, frozen=True, tag="average"):
+    """The mean of a classifier's probability and of some of its features, which are probabilities too or absent."""
+
+    classifier: Linear | Forest
+    features: list[int]
+
+    def margins(self, features: np.ndarray) -> np.ndarray:
+        return self._averaged(self.classifier.margins(features), features[self.features])
+
+    def effects(self, features: np.ndarray) -> np.ndarray:
+        """The classifier's own, and for each averaged feature the step that taking it into the mean makes."""
+        effects, own = self.classifier.effects(features), self.classifier.margins(features)
+        steps = [self._averaged(own, features[self.features[:count]]) for count in range(len(self.features) + 1)]
+        effects[self.features] += np.diff(steps, axis=0)
+        return effects
+
+    @staticmethod
+    def _averaged(margins: np.ndarray, others: np.ndarray) -> np.ndarray:
+        total = sum(np.nan_to_num(others), sigmoid(margins))
+        mean = (total / (1 + np.isfinite(others).sum(axis=0, dtype=np.float32))).clip(1e-6, 1 - 1e-6)
+        return np.log(mean / (1 - mean))
+
+
+Classifier = Linear | Forest | Average
+
+
+def sigmoid(margins: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * margins)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from orthospark.learning.classifiers import Classifier, Forest, Linear
+from orthospark.learning.classifiers import Forest, Linear
 
 if TYPE_CHECKING:
     from xgboost import Booster
@@ -35,7 +35,7 @@ def from_booster(booster: "Booster") -> Forest:
     return _forest(np.log(base / (1 - base)), (_Tree(*(np.array(tree[name]) for name in fields)) for tree in trees))
 
 
-def fit_locally(kind: str, features: np.ndarray, labels: np.ndarray, seed: int, adaboost_trees: int) -> Classifier:
+def fit_locally(kind: str, features: np.ndarray, labels: np.ndarray, seed: int, adaboost_trees: int) -> Linear | Forest:
     """A logistic, random_forest or adaboost classifier of features that have one row per feature."""
     from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 

@@ -60,7 +60,7 @@ class TermModel(msgspec.Struct, frozen=True, kw_only=True):
     truth: str  # what the scores were calibrated on, such as "experimental annotations"
     aspects: dict[str, AspectModel]
     version: str | None = None  # as the registry numbers it
-    attachments: dict[str, bytes] = {}  # what the features need beside the reference, such as an embedding head
+    attachments: dict[str, bytes] = {}  # what the features need beside the reference, such as networks' weights
 
     def save(self, folder: str) -> None:
         files.write_bytes(files.join(folder, FILE_NAME), msgspec.json.encode(self))

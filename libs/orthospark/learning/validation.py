@@ -5,7 +5,7 @@ import numpy as np
 from orthospark.core.run import Cutoff
 from orthospark.core.schemas import SCORE_SCALE
 from orthospark.go.metrics import Benchmark, calibration_error
-from orthospark.learning.classifiers import Classifier, Linear
+from orthospark.learning.classifiers import Classifier, Linear, sigmoid
 from orthospark.learning.term_model import AspectModel, Calibration
 
 _BINS = 40
@@ -57,7 +57,7 @@ def calibrate(margins: np.ndarray, true: np.ndarray) -> Calibration:
     filled = sizes > 0
     sizes, sums, correct = sizes[filled], np.bincount(bins, margins)[filled], np.bincount(bins, true)[filled]
     # One more row in each bin, as likely to be true as the margin says, keeps a thin bin from claiming certainty.
-    expected = (1 + np.tanh(sums / sizes / 2)) / 2
+    expected = sigmoid(sums / sizes)
     fitted = isotonic_regression((correct + expected) / (sizes + 1), weights=sizes)
     starts = fitted.blocks[:-1]
     centres = np.add.reduceat(sums, starts) / np.add.reduceat(sizes, starts)

@@ -1,9 +1,8 @@
 """Fitting a TermModel to a DataFrame of candidate terms and their features."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,7 @@ from orthospark.core.settings import Settings
 from orthospark.go.metrics import Benchmark
 from orthospark.go.ontology import ASPECTS, Ontology
 from orthospark.learning import fitting, validation
-from orthospark.learning.classifiers import Classifier
+from orthospark.learning.classifiers import Average, Classifier, Forest
 from orthospark.learning.folds import HELD_OUT
 from orthospark.learning.term_model import TermModel
 from orthospark.pipeline import tasks
@@ -32,7 +31,7 @@ TRAINING_ROWS = pa.schema(
         "features": pa.list_(pa.float32()),
     }
 )
-BOOSTING = {"n_estimators": 100, "max_depth": 6, "learning_rate": 0.12, "min_child_weight": 5, "max_bin": 64}
+_BOOSTING = {"n_estimators": 70, "max_depth": 6, "learning_rate": 0.15, "min_child_weight": 5, "max_bin": 64}
 LEAST_FITTED, LEAST_HELD_OUT = 10, 3  # proteins per aspect
 _LOCAL_ROWS = {"logistic": 300_000, "random_forest": 100_000, "adaboost": 50_000}  # per aspect, on the driver
 _IMPORTANCE_STRIDE = 50  # importance is measured on one in so many held-out rows
@@ -47,7 +46,7 @@ class Recipe:
     features: list[str]
     fallback: str  # the feature, from 0 to 1, that serves as the score in an aspect with too little data
     truth: str  # such as "experimental annotations"
-    boosting: Mapping[str, Any] = field(default_factory=dict)  # XGBoost's parameters, where they differ from BOOSTING
+    averaged: tuple[str, ...] = ()  # features that are probabilities, to be averaged with XGBoost's
 
 
 def training_rows(
@@ -128,7 +127,8 @@ def _trainable_aspects(rows: DataFrame) -> dict[int, int]:
 
 def _fit(rows: DataFrame, size: int, recipe: Recipe, settings: Settings) -> Classifier:
     if recipe.kind == "xgboost":
-        return _boost(rows, {**BOOSTING, **recipe.boosting}, settings)
+        forest = _boost(rows, settings)
+        return Average(forest, [recipe.features.index(name) for name in recipe.averaged]) if recipe.averaged else forest
     draw = F.pmod(F.xxhash64("record", "term", F.lit(settings.train.seed)), F.lit(size))
     sample = rows.where(draw < _LOCAL_ROWS[recipe.kind]).toArrow()
     sample = sample.sort_by([("record", "ascending"), ("term", "ascending")])
@@ -136,7 +136,7 @@ def _fit(rows: DataFrame, size: int, recipe: Recipe, settings: Settings) -> Clas
     return fitting.fit_locally(recipe.kind, features, labels, settings.train.seed, settings.consensus.adaboost_trees)
 
 
-def _boost(rows: DataFrame, parameters: Mapping[str, Any], settings: Settings) -> Classifier:
+def _boost(rows: DataFrame, settings: Settings) -> Forest:
     from xgboost.spark import SparkXGBRegressor
 
     logging.getLogger("XGBoost-PySpark").setLevel(logging.WARNING)
@@ -147,7 +147,7 @@ def _boost(rows: DataFrame, parameters: Mapping[str, Any], settings: Settings) -
         force_repartition=True,
         random_state=settings.train.seed,
         verbose=False,
-        **parameters,
+        **_BOOSTING,
     )
     return fitting.from_booster(estimator.fit(rows.select("features", "label")).get_booster())
 

@@ -1,6 +1,6 @@
 """Training a verifier on a sample of the reference that was searched against the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,48 +8,82 @@ from pyspark.sql import SparkSession
 
 from orthospark.core.run import Cutoff
 from orthospark.core.settings import Settings
+from orthospark.go.metrics import Benchmark
 from orthospark.go.ontology import ASPECTS
-from orthospark.learning.folds import FOLDS, HELD_OUT
+from orthospark.learning.folds import FOLDS, HELD_OUT, uniform
 from orthospark.learning.term_model import TermModel
 from orthospark.pipeline import tasks
 from orthospark.pipeline.fit import TRAINING_ROWS, Recipe, fit_model, training_rows
-from orthospark.predictors import sample
-from orthospark.predictors.features import FALLBACK, FEATURES
+from orthospark.predictors import features, sample
+from orthospark.predictors.evidence import Evidence
 from orthospark.predictors.knowledge import Knowledge
 from orthospark.predictors.neighbourhood import Neighbourhood
+from orthospark.predictors.networks import Networks, Profiler, fit_networks
 from orthospark.predictors.predict import verified
+
+_FITTED_CANDIDATES = 60  # about so many per protein and aspect; more only slow the fitting
 
 
 def train_model(
-    spark: SparkSession, neighbourhood: Neighbourhood, knowledge: Knowledge, method: str, settings: Settings
+    spark: SparkSession,
+    neighbourhood: Neighbourhood,
+    knowledge: Knowledge,
+    method: str,
+    settings: Settings,
+    embedded: pa.Table | None = None,
 ) -> TermModel:
-    """The queries are those of `sample.prepare_sample`, with their DONORS columns."""
-    queries = neighbourhood.queries
+    """The queries are those of `sample.prepare_sample`, with their DONORS columns and, if there is one, `embedding`.
+
+    `embedded` has the hash, embedding and experimental_terms of more proteins for the embedding network to learn from.
+    """
+    queries, ontology = neighbourhood.queries, knowledge.ontology
     sample.require_enough(queries)
-    folds = sample.cluster_folds(neighbourhood, settings.train.seed)
-    recipe = Recipe(
-        method=method,
-        kind="xgboost" if method == "default" else settings.paper.verifier,
-        features=FEATURES[method],
-        fallback=FALLBACK,
-        truth="experimental annotations"
-        if sample.is_experimental(queries)
-        else "the reference's own, mostly electronic terms",
-    )
+    folds, experimental = sample.cluster_folds(neighbourhood, settings.train.seed), sample.is_experimental(queries)
     owners, terms = sample.truth_of(queries)
     truth = pa.table({"record": queries["record"].take(owners), "term": terms}).filter(folds[owners] == HELD_OUT)
 
     with tasks.shared(spark, (neighbourhood, knowledge)) as shared:
 
-        def rows_of_fold(fold: int) -> Iterator[pa.Table]:
-            evidence, benchmark = sample.rehearsal(*shared.value, folds == fold, method, settings)
-            records, ontology = evidence.neighbourhood.queries["record"].to_numpy(), benchmark.ontology
-            for batch in evidence.candidates(benchmark.known.T):
-                labels, same_fold = benchmark.is_true(batch.queries, batch.terms), np.full(len(batch.terms), fold)
-                yield training_rows(records[batch.queries], batch.terms, same_fold, labels, batch.features, ontology)
+        def rehearsal(fold: int) -> tuple[Evidence, Benchmark]:
+            return sample.rehearsal(*shared.value, folds == fold, method, settings)
 
-        rows = tasks.rows_of(spark, range(FOLDS), rows_of_fold, TRAINING_ROWS)
-        return fit_model(rows, truth, knowledge.ontology, recipe, settings)
+        networks: Sequence[Networks | None] = [None] * FOLDS
+        present = np.unique(folds).tolist()
+        if method == "default":
+            profiler = Profiler.of(knowledge.census, ontology, queries["sequence"], experimental=experimental)
+            parts = tasks.run_tasks(spark, present, lambda fold: features.profiles(rehearsal(fold)[0], profiler))
+            profiles = np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+            networks = fit_networks(queries, profiler, profiles, embedded, folds, ontology, settings.train.seed)
+        final = networks[HELD_OUT]
+        names = features.feature_names(method, embeddings=bool(final and final.embedding))
+        # Many of the hits' electronic terms were copied from the training proteins' own experiments, and the trees
+        # come to trust such hits too much. The networks do less so.
+        averaged = [name for name in (features.PROFILE_SCORE, features.EMBEDDING_SCORE) if name in names]
+        recipe = Recipe(
+            method=method,
+            kind="xgboost" if method == "default" else settings.paper.verifier,
+            features=names,
+            fallback=features.VOTE,
+            truth="experimental annotations" if experimental else "the reference's own, mostly electronic terms",
+            averaged=tuple(averaged) if experimental else (),
+        )
+        with tasks.shared(spark, networks) as fitted:
+            rows = tasks.rows_of(spark, present, lambda f: _rows(*rehearsal(f), fitted.value[f], f), TRAINING_ROWS)
+            model = fit_model(rows, truth, ontology, recipe, settings)
+    return final.attached_to(model) if final else model
+
+
+def _rows(evidence: Evidence, benchmark: Benchmark, networks: Networks | None, fold: int) -> Iterator[pa.Table]:
+    queries = evidence.neighbourhood.queries
+    records, hashes = queries["record"].to_numpy(), queries["hash"].to_numpy()
+    for batch in features.candidates(evidence, networks):
+        wanted = benchmark.is_judged(batch.queries, batch.terms)
+        if fold != HELD_OUT:
+            draws = uniform(hashes[batch.queries] ^ batch.terms.astype(np.int64) << 32, 0)
+            wanted &= draws * np.bincount(batch.queries)[batch.queries] < _FITTED_CANDIDATES
+        kept = batch.take(np.flatnonzero(wanted))
+        labels, folds = benchmark.is_true(kept.queries, kept.terms), np.full(len(kept.terms), fold)
+        yield training_rows(records[kept.queries], kept.terms, folds, labels, kept.features, benchmark.ontology)
 
 
 def held_out_fmax(

@@ -9,7 +9,8 @@ from orthospark.core import arrays
 from orthospark.core.schemas import CALLS, REASON
 from orthospark.learning.term_model import TermModel
 from orthospark.predictors import votes
-from orthospark.predictors.features import ALL_TERMS, Candidates, Evidence
+from orthospark.predictors.evidence import ALL_TERMS, Evidence
+from orthospark.predictors.features import Candidates
 from orthospark.predictors.verdicts import pair_keys
 
 _DONORS = 3

@@ -37,18 +37,16 @@ def summarise_groups(members: pa.Table, ontology: Ontology) -> pa.Table:
 
 def wanted_groups(hits: pa.Table, donors: pa.Table, settings: Settings) -> np.ndarray:
     """The sorted keys of the groups that any method reads for these hits."""
-    choices = (
-        broadest_groups(hits, donors),
-        narrowest_groups(hits, donors),
-        broadest_groups(nearest_by_paper(hits, settings.paper), donors, weighted=False),
-    )
-    return np.unique(np.concatenate([keys for _, keys in choices]))
+    by_paper = assign_groups(nearest_by_paper(hits, settings.paper), donors, weighted=False)
+    return np.union1d(assign_groups(hits, donors)[1], by_paper[1])
 
 
-def broadest_groups(hits: pa.Table, donors: pa.Table, *, weighted: bool = True) -> Choice:
+def assign_groups(hits: pa.Table, donors: pa.Table, *, weighted: bool = True) -> Choice:
     """A vote among the hits' most ancient groups, in which close hits may count for more. The best hit breaks a tie."""
-    rows, keys = _groups_of_hits(hits, donors, narrowest=False)
-    records = hits["record"].to_numpy()[rows]
+    offsets, keys = arrays.unnest(donors["groups"])
+    donor_rows = np.searchsorted(donors["hash"].to_numpy(), hits["donor"].to_numpy())
+    rows = np.flatnonzero(np.diff(offsets)[donor_rows])
+    records, keys = hits["record"].to_numpy()[rows], keys[offsets[donor_rows[rows]]]
     weights = hits["bit_score"].to_numpy()[rows].astype(np.float64) ** (4 if weighted else 0)
     order = np.lexsort((keys, records))
     starts = np.flatnonzero((arrays.places_in_runs(keys[order]) == 0) | (arrays.places_in_runs(records[order]) == 0))
@@ -56,21 +54,6 @@ def broadest_groups(hits: pa.Table, donors: pa.Table, *, weighted: bool = True) 
     ranked = firsts[np.lexsort((firsts, -np.add.reduceat(weights[order], starts), records[firsts]))]
     winners = ranked[arrays.places_in_runs(records[ranked]) == 0]
     return records[winners], keys[winners]
-
-
-def narrowest_groups(hits: pa.Table, donors: pa.Table) -> Choice:
-    """The most recent group of the best hit that has one."""
-    rows, keys = _groups_of_hits(hits, donors, narrowest=True)
-    records = hits["record"].to_numpy()[rows]
-    best = arrays.places_in_runs(records) == 0
-    return records[best], keys[best]
-
-
-def _groups_of_hits(hits: pa.Table, donors: pa.Table, *, narrowest: bool) -> tuple[np.ndarray, np.ndarray]:
-    offsets, keys = arrays.unnest(donors["groups"])
-    donor_rows = np.searchsorted(donors["hash"].to_numpy(), hits["donor"].to_numpy())
-    rows = np.flatnonzero(np.diff(offsets)[donor_rows])
-    return rows, keys[offsets[donor_rows[rows] + 1] - 1 if narrowest else offsets[donor_rows[rows]]]
 
 
 @dataclass(frozen=True)

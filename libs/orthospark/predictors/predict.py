@@ -1,7 +1,7 @@
 """From a neighbourhood to scored and confident terms, by any of the built-in methods."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +13,12 @@ from orthospark.core.settings import Settings
 from orthospark.go.ontology import ASPECTS
 from orthospark.learning.term_model import TermModel
 from orthospark.predictors.calls import describe_calls
-from orthospark.predictors.features import FEATURES, Candidates, Evidence
+from orthospark.predictors.evidence import Evidence
+from orthospark.predictors.features import EMBEDDING_SCORE, FEATURES, Candidates, candidates, feature_names
 from orthospark.predictors.knowledge import Knowledge
 from orthospark.predictors.neighbourhood import Neighbourhood
 from orthospark.predictors.neighbours import terms_of_hits, terms_of_identical_donors
+from orthospark.predictors.networks import Networks
 from orthospark.predictors.verdicts import Scored, decide
 
 METHODS = ("default", "orthoml2go", "knn", "og", "knn+og")
@@ -39,7 +41,7 @@ def needs_model(method: str) -> bool:
 def check_model(model: TermModel, method: str) -> None:
     if model.method != method:
         raise InputError(f"the model was trained for the method {model.method}, not for {method}")
-    model.require_features(FEATURES[method])
+    model.require_features(feature_names(method, embeddings=EMBEDDING_SCORE in model.features))
 
 
 def method_cutoffs(method: str, model: TermModel | None, settings: Settings) -> dict[str, Cutoff]:
@@ -63,12 +65,12 @@ def predict(
     """Each query's result depends on that query alone. `revise` may change the scores before the last step."""
     cutoffs = cutoffs or method_cutoffs(method, model, settings)
     evidence = Evidence(neighbourhood, knowledge, method, settings)
-    scored, candidates = verified(evidence, model, cutoffs) if model else (_transferred(evidence), [])
+    scored, promising = verified(evidence, model, cutoffs) if model else (_transferred(evidence), [])
     proven = [terms_of_identical_donors(neighbourhood, knowledge.ontology)] if method == "default" else []
     if revise is not None:
         scored = revise(Scored.joined([scored, *proven]))
     scores, called = _decide_by_taxon(Scored.joined([scored, *proven]), neighbourhood.queries, knowledge, cutoffs)
-    calls = describe_calls(called, evidence, model, candidates)
+    calls = describe_calls(called, evidence, model, promising)
     return Prediction(scores, calls, pa.table(list(evidence.orthogroups), ORTHOGROUPS.names).cast(ORTHOGROUPS))
 
 
@@ -76,14 +78,12 @@ def verified(evidence: Evidence, model: TermModel, cutoffs: Mapping[str, Cutoff]
     """The model's scores, and the candidates that are near their cut-off or above it."""
     records = evidence.neighbourhood.queries["record"].to_numpy()
     parts, promising = [], []
-    for batch in evidence.candidates():
+    for batch in candidates(evidence, Networks.of(model)):
         scores = model.predict(batch.aspect, batch.features)
         parts.append(Scored(records[batch.queries], batch.terms, scores, batch.supported))
-        rows = np.flatnonzero(batch.supported & (scores >= _EXPLAINED * cutoffs[batch.aspect].score))
-        kept = {
-            name: getattr(batch, name).take(rows, axis=-1) for name in ("queries", "terms", "supported", "features")
-        }
-        promising.append(replace(batch, **kept))
+        promising.append(
+            batch.take(np.flatnonzero(batch.supported & (scores >= _EXPLAINED * cutoffs[batch.aspect].score)))
+        )
     return Scored.joined(parts), promising
 
 

@@ -17,14 +17,12 @@ _HELIX, _HELIX_HYDROPATHY = 19, 1.6  # a window of a membrane helix
 _SIGNAL, _SIGNAL_REACH = 10, 35  # a window of a signal peptide's core, and how far in it may end
 
 COMPOSITION = [f"share of {letter}" for letter in AMINO_ACIDS]
+TRAITS = ["length", "membrane helices", "hydropathy of the most hydrophobic stretch", "hydropathy of a signal peptide"]
 DESCRIPTORS = [
     *COMPOSITION,
     *(f"share of {letter} at the N-terminus" for letter in AMINO_ACIDS),
     *(f"share of {letter} at the C-terminus" for letter in AMINO_ACIDS),
-    "length",
-    "membrane helices",
-    "hydropathy of the most hydrophobic stretch",
-    "hydropathy of a signal peptide",
+    *TRAITS,
 ]
 
 

@@ -15,7 +15,7 @@ from orthospark.core.settings import Settings
 from orthospark.go.metrics import Benchmark
 from orthospark.learning.folds import folds_of, uniform
 from orthospark.predictors.clades import KINGDOM, places_of
-from orthospark.predictors.features import Evidence
+from orthospark.predictors.evidence import Evidence
 from orthospark.predictors.knowledge import Knowledge
 from orthospark.predictors.neighbourhood import Neighbourhood
 from orthospark.predictors.priors import count_terms, without_counts
@@ -63,9 +63,13 @@ def is_experimental(sample: pa.Table) -> bool:
     return bool((sample["tier"].to_numpy() == Tier.EXPERIMENTAL).all())
 
 
+def truth_column(sample: pa.Table) -> str:
+    return "experimental_terms" if is_experimental(sample) else "terms"
+
+
 def truth_of(sample: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     """The row and GO number of each annotation that counts as true."""
-    offsets, numbers = arrays.unnest(sample["experimental_terms" if is_experimental(sample) else "terms"])
+    offsets, numbers = arrays.unnest(sample[truth_column(sample)])
     return arrays.owners_of(offsets), numbers
 
 

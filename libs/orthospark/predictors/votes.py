@@ -12,8 +12,7 @@ class Graph(NamedTuple):
     aspects: np.ndarray
     ancestor_offsets: np.ndarray
     ancestors: np.ndarray
-    parent_offsets: np.ndarray
-    parents: np.ndarray
+    is_root: np.ndarray
 
 
 class Ballots(NamedTuple):
@@ -48,18 +47,18 @@ def tally(
     """The candidates of some queries in one aspect: the `common` terms, and those with a value above its floor.
 
     Returns each candidate's position in `queries`, its term and its values, and each query's turnout. For each channel
-    the values are the share of each weighting, the first weighting's share for the very term, and the best similarity;
-    then come the opinions, and the largest first share among the term's children and the least among its parents.
+    the values are the term's share of each weighting and its best similarity; then come the opinions.
     The turnout is laid out as the channels' values are, and holds those of all hits that have a term in the aspect.
     """
+    common = common[graph.aspects[common] == aspect]
     weightings = ballots.weights.shape[1]
-    voted = len(ballots.term_offsets) * (weightings + 2)
-    width = voted + len(opinions.offsets) + 2
+    voted = len(ballots.term_offsets) * (weightings + 1)
+    width = voted + len(opinions.offsets)
     slots = np.full(len(graph.aspects), -1, np.int32)
     slot_terms, last_hits = np.empty(len(slots), np.int32), np.empty(len(slots), np.int32)
     sums = np.empty((len(slots), width), np.float32)
     turnout = np.zeros((len(queries), voted), np.float32)
-    owners, terms = np.empty(1024 * len(queries), np.int32), np.empty(1024 * len(queries), np.int32)
+    owners, terms = np.empty(256 * len(queries), np.int32), np.empty(256 * len(queries), np.int32)
     values = np.empty((len(terms), width), np.float32)
     size = 0
     for position, query in enumerate(queries):
@@ -77,14 +76,13 @@ def tally(
                     sums[slots[term], voted + source] = opinions.values[place]
         if size + used > len(terms):
             owners, terms, values = _grown(owners, used), _grown(terms, used), _grown(values, used)
-        _compare_relatives(graph, slots, slot_terms[:used], sums)
         for slot, term in enumerate(slot_terms[:used]):
             slots[term] = -1
             wanted = slot < len(common)
             for column in range(width):
                 values[size, column] = sums[slot, column]
                 wanted |= sums[slot, column] > floors[column]
-            if wanted and graph.parent_offsets[term] < graph.parent_offsets[term + 1]:
+            if wanted and not graph.is_root[term]:
                 owners[size], terms[size] = position, term
                 size += 1
     return owners[:size], terms[:size], values[:size], turnout
@@ -119,8 +117,8 @@ def _count_hits(
     weights, weightings = ballots.weights, ballots.weights.shape[1]
     ballot = 0
     for channel, offsets in enumerate(ballots.term_offsets):
-        first = channel * (weightings + 2)
-        direct, best = first + weightings, first + weightings + 1
+        first = channel * (weightings + 1)
+        best = first + weightings
         for hit in range(ballots.hit_offsets[query], ballots.hit_offsets[query + 1]):
             ballot += 1
             similarity, votes = ballots.similarities[hit], False
@@ -139,29 +137,15 @@ def _count_hits(
                         for weighting in range(weightings):
                             sums[slot, first + weighting] += weights[hit, weighting]
                         sums[slot, best] = max(sums[slot, best], similarity)
-                sums[slots[term], direct] += weights[hit, 0]
             if votes:
                 for weighting in range(weightings):
                     turnout[first + weighting] += weights[hit, weighting]
-                turnout[direct] += weights[hit, 0]
                 turnout[best] = max(turnout[best], similarity)
         for column in range(first, best):
             if turnout[column] > 0:
                 for slot in range(used):
                     sums[slot, column] /= turnout[column]
     return used
-
-
-@numba.njit(cache=True)
-def _compare_relatives(graph: Graph, slots: np.ndarray, terms: np.ndarray, sums: np.ndarray) -> None:
-    for slot, term in enumerate(terms):
-        least = np.float32(1)
-        for place in range(graph.parent_offsets[term], graph.parent_offsets[term + 1]):
-            above = slots[graph.parents[place]]
-            if above >= 0:
-                sums[above, -2] = max(sums[above, -2], sums[slot, 0])
-                least = min(least, sums[above, 0])
-        sums[slot, -1] = least
 
 
 @numba.njit(cache=True)

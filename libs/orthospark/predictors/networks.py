@@ -1,0 +1,140 @@
+"""The default method's two networks, and how a protein becomes their input.
+
+Votes can only hand on the terms that hits have. The profile network also learns which terms go together, and what the
+sequence and the clade add. The embedding network reads a protein language model's vector, and needs no hit at all.
+"""
+
+import io
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from orthospark.core import arrays
+from orthospark.core.errors import InputError
+from orthospark.go.ontology import Ontology
+from orthospark.learning.folds import FOLDS, HELD_OUT
+from orthospark.learning.network import Network, Shape, fit_network
+from orthospark.learning.term_model import TermModel
+from orthospark.predictors import residues
+from orthospark.predictors.priors import ALL, Census
+from orthospark.predictors.sample import truth_column
+
+_PROFILE_SHAPE = Shape(units=128, outputs=1200, epochs=15, dropout=0.3)
+_EMBEDDING_SHAPE = Shape(units=512, outputs=1500, epochs=8, dropout=0.2)
+_OUTSIDE = -1  # the fold of a protein that teaches a network, but is not in the verifier's sample
+_VOTED_TERMS, _CLADES = 500, 60
+_DESCRIPTOR_WEIGHT, _FARTHEST = 0.2, 4  # descriptors, in standard deviations, against votes from 0 to 1
+_ATTACHMENT = "networks"
+
+
+@dataclass(frozen=True)
+class Scaler:
+    means: np.ndarray
+    deviations: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Scaler":
+        return cls(values.mean(axis=0), np.maximum(values.std(axis=0), np.float32(1e-6)))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return ((values - self.means) / self.deviations).clip(-_FARTHEST, _FARTHEST)
+
+
+@dataclass(frozen=True)
+class Profiler:
+    """A protein's profile: its hits' votes for the most frequent terms, its clades, and its sequence's descriptors."""
+
+    terms: np.ndarray  # GO numbers, ascending
+    clades: np.ndarray
+    scaler: Scaler
+
+    @classmethod
+    def of(cls, census: Census, ontology: Ontology, sequences: pa.ChunkedArray, *, experimental: bool) -> "Profiler":
+        frequent = np.argsort(-census.counts(ALL, experimental=experimental)[0], kind="stable")[:_VOTED_TERMS]
+        clades = np.array(census.taxa(experimental=experimental), np.int32)
+        sizes = np.array([census.counts(clade, experimental=experimental)[1].max() for clade in clades.tolist()])
+        largest = clades[np.argsort(-sizes, kind="stable")[:_CLADES]]
+        return cls(ontology.numbers[np.sort(frequent)], largest, Scaler.of(residues.describe(sequences)))
+
+    def __call__(self, votes: np.ndarray, clades: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
+        """From a row per protein of each: votes for `terms`, `places_of` its taxon, and DESCRIPTORS."""
+        within = (clades[:, :, None] == self.clades).any(axis=1)
+        return np.hstack([votes, within, _DESCRIPTOR_WEIGHT * self.scaler(descriptors)], dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Networks:
+    profiler: Profiler
+    profile: Network
+    embedding_scaler: Scaler | None = None
+    embedding: Network | None = None
+
+    @classmethod
+    def of(cls, model: TermModel) -> "Networks | None":
+        if _ATTACHMENT not in model.attachments:
+            return None
+        content = model.attachments[_ATTACHMENT]
+        return msgspec.msgpack.decode(content, type=cls, dec_hook=lambda _, saved: np.load(io.BytesIO(saved)))
+
+    def attached_to(self, model: TermModel) -> TermModel:
+        return msgspec.structs.replace(model, attachments={_ATTACHMENT: msgspec.msgpack.encode(self, enc_hook=_saved)})
+
+    def embedding_scores(self, queries: pa.Table) -> np.ndarray:
+        """At [query, output of the embedding network]."""
+        assert self.embedding and self.embedding_scaler
+        width = len(self.embedding_scaler.means)
+        if len(queries) and ("embedding" not in queries.column_names or len(queries["embedding"][0]) != width):
+            raise InputError("the model was trained with embeddings that this release does not have; train it again")
+        return self.embedding(
+            self.embedding_scaler(_vectors(queries).reshape(-1, width) if len(queries) else np.zeros((0, width)))
+        )
+
+
+def _saved(array: np.ndarray) -> bytes:
+    content = io.BytesIO()
+    np.save(content, array)
+    return content.getvalue()
+
+
+def _vectors(proteins: pa.Table) -> np.ndarray:
+    return arrays.whole(proteins["embedding"]).flatten().to_numpy()
+
+
+def fit_networks(
+    queries: pa.Table,
+    profiler: Profiler,
+    profiles: np.ndarray,
+    embedded: pa.Table | None,
+    folds: np.ndarray,
+    ontology: Ontology,
+    seed: int,
+) -> list[Networks]:
+    """For each fold of the training sample, networks that have seen neither it nor the HELD_OUT one."""
+
+    def by_fold(inputs: np.ndarray, labels: pa.ChunkedArray, folds: np.ndarray, shape: Shape) -> list[Network]:
+        offsets, numbers = arrays.unnest(labels)
+        truth = ontology.annotated(arrays.owners_of(offsets), ontology.index(numbers), len(labels))
+
+        def fitted(chosen: np.ndarray) -> Network:
+            return fit_network(inputs[chosen], truth[np.flatnonzero(chosen)], ontology, shape, seed)
+
+        if np.mean(folds == _OUTSIDE) > 2 / 3:  # the sample would add little, at five times the cost
+            return [fitted(folds == _OUTSIDE)] * FOLDS
+        return [fitted((folds != fold) & (folds != HELD_OUT)) for fold in range(FOLDS)]
+
+    column = truth_column(queries)
+    labels = queries[column]
+    networks = [Networks(profiler, network) for network in by_fold(profiles, labels, folds, _PROFILE_SHAPE)]
+    if "embedding" not in queries.column_names:
+        return networks
+    vectors = _vectors(queries).reshape(len(queries), -1)
+    if embedded is not None and column in embedded.column_names:
+        others = embedded.filter(~np.isin(embedded["hash"].to_numpy(), queries["hash"].to_numpy()))
+        vectors = np.vstack([vectors, _vectors(others).reshape(len(others), vectors.shape[1])])
+        labels = pa.chunked_array([*labels.chunks, *others[column].cast(labels.type).chunks])
+        folds = np.r_[folds, np.full(len(others), _OUTSIDE)]
+    scaler = Scaler.of(vectors)
+    fitted = by_fold(scaler(vectors), labels, folds, _EMBEDDING_SHAPE)
+    return [replace(each, embedding_scaler=scaler, embedding=own) for each, own in zip(networks, fitted, strict=True)]
