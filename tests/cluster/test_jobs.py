@@ -10,6 +10,7 @@ import pytest
 import requests
 
 from orthospark.core import files
+from orthospark.pipeline.champion import registered_name
 from orthospark.store.store import Store
 
 pytestmark = pytest.mark.cluster
@@ -79,9 +80,9 @@ def test_build_and_annotate_give_the_same_scores_as_local_mode(cluster, annotate
 
     environment = cluster.description["writer"]
     api = f"{environment['MLFLOW_TRACKING_URI']}/api/2.0/mlflow"
-    (model,) = requests.get(f"{api}/registered-models/search", timeout=30).json()["registered_models"]
-    assert "champion-one" in {alias["alias"] for alias in model["aliases"]}
-    run = requests.get(f"{api}/runs/get", {"run_id": model["latest_versions"][0]["run_id"]}, timeout=30).content
+    alias = {"name": registered_name("default"), "alias": "champion-one"}
+    champion = requests.get(f"{api}/registered-models/alias", alias, timeout=30).json()["model_version"]
+    run = requests.get(f"{api}/runs/get", {"run_id": champion["run_id"]}, timeout=30).content
     records = [files.read_bytes(f"{cluster.root}/packed/{name}") for name in ("run.json", "report.html")]
     logs = [
         path.read_bytes() for pattern in ("*.log", "worker-*/app-*/*/std*") for path in cluster.folder.glob(pattern)
