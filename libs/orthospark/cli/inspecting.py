@@ -66,4 +66,34 @@ def explain(run: Invocation, folder: str, protein: str, term: str | None) -> Non
     click.echo(explain(folder, protein, term))
 
 
-COMMANDS = (evaluate, holdout, explain)
+_FORMATS = ["gaf", "topgo", "term2gene", "goatools", "gff3", "cafa", "matrix"]
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--format", type=click.Choice(_FORMATS, case_sensitive=False), required=True)
+@flags.path("--out", "The file to write. A universe or term names are written beside it.", required=True)
+@click.option("--min-score", type=click.FloatRange(0, 1), help="A cut-off in place of the run's.")
+@flags.path("--slim", "Map terms to a slim: an OBO file, or a subset's name such as goslim_plant.", "SLIM")
+@flags.path("--genes", "One row per gene: isoforms are mapped by a table, a GFF3 file, or 'header'.", "SOURCE")
+@click.option("--ancestors/--no-ancestors", default=None, help="By default, as the format's readers need.")
+@flags.path("--gff3", "For gff3: the file to add terms to.")
+@click.option("--taxon", type=click.IntRange(1), help="For gaf: the NCBI id, where the run knew none.")
+@flags.path("--database", "For gaf: column 1.", "TEXT", default="orthospark")
+@flags.path("--reference", "For gaf: column 6; by default the method's DOI.", "TEXT")
+@flags.path("--assigned-by", "For gaf: column 15.", "TEXT", default="orthospark")
+@flags.overwrite
+@invoked
+def export(run: Invocation, folder: str, **options: Any) -> None:
+    """Write results in the layout that another tool reads.
+
+    \b
+    Example:
+      orthospark export results --format topgo --genes header --out gene2go.map
+    """
+    from orthospark.commands.export import export
+
+    click.echo("\n".join(f"Wrote {path}" for path in export(folder, **options)))
+
+
+COMMANDS = (evaluate, holdout, explain, export)

@@ -1,5 +1,7 @@
 """`train`: a new model for a release, which becomes its champion if it is no worse."""
 
+from dataclasses import replace
+
 from pyspark.sql import SparkSession
 
 from orthospark.core.errors import InputError
@@ -58,4 +60,6 @@ def _losses_against(trainer: Trainer, champion: Model, challenger: Model) -> lis
         trainer.reference.load_model(champion)
     except InputError:  # a champion that this version cannot use defends nothing
         return []
+    if champion.sample_size > challenger.sample_size:  # the larger sample tells them apart better
+        trainer = replace(trainer, settings=trainer.settings.changed({"train.proteins": champion.sample_size}))
     return Trial(before=trainer.fmax(champion), after=trainer.fmax(challenger)).losses(_NOISE)

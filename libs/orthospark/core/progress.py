@@ -14,21 +14,27 @@ class Stages:
 
     def __init__(self) -> None:
         self._seconds: defaultdict[str, float] = defaultdict(float)
+        self._open: dict[str, float] = {}
         self._started = time.perf_counter()
 
     @contextlib.contextmanager
     def stage(self, name: str, detail: str = "") -> Iterator[None]:
         log.info("%s", f"{name}: {detail}" if detail else name)
-        start = time.perf_counter()
+        self._open[name] = time.perf_counter()
         try:
             yield
         finally:
-            self._seconds[name] += time.perf_counter() - start
+            self._seconds[name] += time.perf_counter() - self._open.pop(name)
 
     def __str__(self) -> str:
         return ", ".join(f"{name} {seconds:.0f} s" for name, seconds in self.seconds.items())
 
     @property
     def seconds(self) -> dict[str, float]:
-        total = time.perf_counter() - self._started
-        return {name: round(seconds, 2) for name, seconds in {**self._seconds, "total": total}.items()}
+        """So far, a stage that is still running included."""
+        now = time.perf_counter()
+        running = {name: self._seconds.get(name, 0) + now - start for name, start in self._open.items()}
+        return {
+            name: round(seconds, 2)
+            for name, seconds in (self._seconds | running | {"total": now - self._started}).items()
+        }

@@ -120,7 +120,7 @@ class Settings(Section, frozen=True):
 
     def recorded(self, *sections: str) -> dict[str, Any]:
         """Sections for a log or a manifest. By default, all but those whose addresses may hold credentials."""
-        values = msgspec.to_builtins(self)
+        values = msgspec.json.decode(msgspec.json.encode(self))  # as they will be read back: lists, not tuples
         return {name: values[name] for name in sections or values if name not in ("spark", "mlflow", "download")}
 
 

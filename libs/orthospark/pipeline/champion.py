@@ -64,7 +64,13 @@ class Trainer:
         fmax = {aspect: round(metrics["fmax"], 4) for aspect, metrics in model.metrics.items()}
         log.info("%s model version %s, validation Fmax: %s", method, version, describe_fmax(fmax))
         return Model(
-            attempt=attempt, method=method, version=version, release=reference.release.name, date=now(), fmax=fmax
+            sample_size=self.settings.train.proteins,
+            attempt=attempt,
+            method=method,
+            version=version,
+            release=reference.release.name,
+            date=now(),
+            fmax=fmax,
         )
 
     def fmax(self, model: Model, among: np.ndarray | None = None) -> dict[str, float]:

@@ -23,7 +23,9 @@ _NAMING = ["gene", "accession", "description", "taxon", "organism"]
 _SHARD_RESIDUES = {Tier.EXPERIMENTAL: 2_000_000, Tier.LABELLED: 8_000_000, Tier.UNLABELLED: 8_000_000}
 _MOST_SHARDS = 4096
 _MEMBERS_PER_BUCKET = 200_000
-_CROWD = 100  # sequences that share a sketched word
+_CENSUS_STRIDE = 8  # words are counted in one sequence of so many
+_CROWD = 96  # sequences that share a sketched word
+_CROWD_WORDS = 4  # of a sketch's 16: a near-copy has more of its crowd's words, and a mere homologue fewer
 
 
 def named_genes(staging: Staging) -> DataFrame:
@@ -90,9 +92,11 @@ def with_families(donors: DataFrame) -> DataFrame:
     sequences that are linked through words which a crowd shares all take the lowest of those words instead.
     """
     words = donors.select("hash", F.explode("sketch").alias("word"))
-    crowded = words.groupBy("word").count().where(F.col("count") >= _CROWD)
+    census = words.where(F.pmod("hash", F.lit(_CENSUS_STRIDE)) == 0).groupBy("word").count()
     crowds = (
-        words.join(crowded, "word", "left_semi")
+        words.join(census.where(F.col("count") * _CENSUS_STRIDE >= _CROWD), "word", "left_semi")
+        .withColumn("crowd_words", F.count("word").over(Window.partitionBy("hash")))
+        .where(F.col("crowd_words") >= _CROWD_WORDS)
         .withColumn("own_lowest", F.min("word").over(Window.partitionBy("hash")))
         .withColumn("linked_lowest", F.min("own_lowest").over(Window.partitionBy("word")))
         .groupBy("hash")

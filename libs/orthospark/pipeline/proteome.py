@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core import schemas
+from orthospark.core.errors import InputError
 from orthospark.learning.term_model import TermModel
 from orthospark.pipeline.organism import Placement
 from orthospark.predictors.consensus import Merger
@@ -63,15 +64,21 @@ def valid(proteins: pa.Table) -> pa.Table:
 
 
 def waves(proteomes: Iterable[Ongoing], size: int) -> Iterator[list[Piece]]:
-    """Small proteomes share a pass over the reference. Only one that is larger than a wave is cut."""
+    """Small proteomes share a pass over the reference. Only one that is larger than a wave is cut.
+
+    The proteomes before an unreadable one are still finished.
+    """
     wave: list[Piece] = []
-    for proteome in proteomes:
-        proteins = proteome.request.proteins
-        for start in range(0, len(proteins), size):
-            piece = Piece(proteome, proteins.slice(start, size), start + size >= len(proteins))
-            if sum(len(other.proteins) for other in (*wave, piece)) > size:
-                yield wave
-                wave = []
-            wave.append(piece)
-    if wave:
-        yield wave
+    try:
+        for proteome in proteomes:
+            proteins = proteome.request.proteins
+            for start in range(0, len(proteins), size):
+                piece = Piece(proteome, proteins.slice(start, size), start + size >= len(proteins))
+                if sum(len(other.proteins) for other in (*wave, piece)) > size:
+                    yield wave
+                    wave = []
+                wave.append(piece)
+    except InputError:
+        yield from filter(None, [wave])
+        raise
+    yield from filter(None, [wave])

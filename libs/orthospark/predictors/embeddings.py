@@ -9,7 +9,7 @@ import numpy as np
 
 from orthospark.core.errors import InputError
 
-LONGEST = 1022  # residues that ESM-2 was trained on; the rest of a longer protein is not seen
+LONGEST = 600  # residues that are seen: attention costs the square of the length
 
 
 def require_extra() -> None:

@@ -23,8 +23,8 @@ LISTS = pa.schema([*CANDIDATES, ("tier", pa.int8()), ("withdrawn", pa.bool_())])
 PAIR = ["query", "tier", "target"]
 ALIGNED = pa.schema([*(LISTS.field(name) for name in PAIR), *ALIGNMENTS])
 
-_FAMILY_PLACES = 4
-_SPARE_FAMILY_PLACES = 4
+_FAMILY_PLACES = 3
+_SPARE_FAMILY_PLACES = 3
 _SPARE_DEPTH = 20
 
 

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pyarrow as pa
 
-SKETCH_SIZE = 8
+SKETCH_SIZE = 16
 _WORD_RESIDUES = 12  # too long to be shared by chance, even in all of OrthoDB
 _WORD_MASK = np.uint64((1 << 5 * _WORD_RESIDUES) - 1)
 

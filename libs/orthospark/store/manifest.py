@@ -94,6 +94,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     version: str  # as MLflow numbers it
     release: str  # the name of the one it was trained on
     date: str
+    sample_size: int  # the setting train.proteins
     fmax: dict[str, float]
 
 

@@ -1,0 +1,104 @@
+"""Ostreococcus lucimarinus against release-1 and CAFA3's training set: cost, coverage, and terms foreign to it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+import harness
+from harness import ORTHOSPARK, row, timed
+from orthospark.core import files
+from orthospark.formats.obo import read_constraints
+from orthospark.formats.predictions import read_predictions
+from orthospark.go.ontology import ASPECTS
+from orthospark.store.knowledge import ReleaseKnowledge
+from orthospark.store.store import Store
+
+ALGA, ANIMALS = 436017, 33208
+LEAST_CARRIERS = 50
+
+
+def only_in_animals(store: Store, knowledge: ReleaseKnowledge) -> np.ndarray:
+    """The processes and components that many of the reference's proteins have, and all of those are animals'."""
+    ontology, carriers = knowledge.ontology, np.zeros((2, len(knowledge.ontology)))
+    lineages = {
+        taxon: knowledge.whole_taxonomy.lineage(taxon)
+        for taxon in knowledge.of_reference.taxonomy.table["taxon"].to_pylist()
+    }
+    animals = [taxon for taxon, lineage in lineages.items() if ANIMALS in lineage]
+    for shard in store.release().shards:
+        donors = files.read_parquet(store.path(shard.path), ["taxon", "terms"])
+        owners, terms = pc.list_parent_indices(donors["terms"]).to_numpy(), pc.list_flatten(donors["terms"])
+        annotated, is_animal = (
+            ontology.annotated(owners, ontology.index(terms), len(donors)),
+            np.isin(donors["taxon"], animals),
+        )
+        carriers += [annotated[is_animal].sum(axis=0), annotated[~is_animal].sum(axis=0)]
+    return (carriers[0] >= LEAST_CARRIERS) & (carriers[1] == 0) & (ontology.aspects != ASPECTS.index("MF"))
+
+
+def main() -> None:
+    given = harness.parser_for(__doc__, "data", "references", "work").parse_args()
+    store, fasta = Store(str(given.work / "alga/store")), harness.proteomes(given.data)["alga"]
+    rules = [str(given.data / f"ontology/go-{name}.obo") for name in ("computed-taxon-constraints", "taxon-groupings")]
+    building = [
+        "--store",
+        store.root,
+        "--quiet",
+        "--no-train",
+        *harness.as_flags(harness.with_cafa3(given.data, given.references / "release-1")),
+    ]
+    row(
+        "build",
+        timed(
+            ORTHOSPARK,
+            "build",
+            *building,
+            "--release",
+            "constrained",
+            *(f"--taxon-constraints={path}" for path in rules),
+        ),
+    )
+    row("train", timed(ORTHOSPARK, "train", "--store", store.root, "--release", "constrained", "--quiet"))
+    timed(ORTHOSPARK, "build", *building, "--release", "unconstrained")
+    version = store.model(store.release("constrained"), "default").version
+
+    knowledge = ReleaseKnowledge(store, store.release().attempt)
+    ontology, animal = knowledge.ontology, only_in_animals(store, knowledge)
+    forbidden = read_constraints(rules).forbidden(ontology, knowledge.whole_taxonomy, ALGA)
+    print(f"{animal.sum()} terms are only in animals; GO's constraints allow {(animal & ~forbidden).sum()} of them")
+    row("Release", "Taxon", "Run", "Records", "Annotated", "Forbidden: scored", "confident", "Animal: confident")
+    for release, taxon in ((release, taxon) for release in ("constrained", "unconstrained") for taxon in (ALGA, None)):
+        out = Path(given.work, "alga", f"{release}-{taxon}")
+        flags = [
+            "--store",
+            store.root,
+            "--release",
+            release,
+            "--model",
+            version,
+            "--out",
+            out,
+            "--overwrite",
+            "--quiet",
+        ]
+        flags += ["--taxon", taxon] if taxon else []
+        usage = timed(ORTHOSPARK, "annotate", fasta, *flags, *([] if taxon else ["--read-only"]))
+        run = json.loads((out / "run.json").read_text())
+        scored = ontology.index(read_predictions(str(out / "scores.tsv.gz"))["term"])
+        called = ontology.index(
+            [int(line.split("\t")[2][3:]) for line in (out / "annotations.tsv").read_text().splitlines()[1:]]
+        )
+        counts = (
+            run["counts"]["proteins"],
+            run["counts"]["annotated"],
+            forbidden[scored].sum(),
+            forbidden[called].sum(),
+            animal[called].sum(),
+        )
+        row(release, f"{run['organism']['name']} ({run['organism']['origin']})", usage, *counts)
+
+
+if __name__ == "__main__":
+    main()
