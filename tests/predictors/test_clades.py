@@ -69,4 +69,5 @@ def test_only_identical_hits_name_a_species_and_a_mixture_names_no_kingdom():
     assert inferred(NCBI, (50, (HUMAN, 100))) == HUMAN
     assert inferred(NCBI, (50, (HUMAN, 85))) == world.VERTEBRATES
     assert inferred(NCBI, (70, (HUMAN, 100), (CRESS, 40)), (30, (CRESS, 100), (HUMAN, 40))) == world.EUKARYOTES
+    assert inferred(NCBI, (65, (HUMAN, 50), (CRESS, 45)), (35, (CRESS, 50), (HUMAN, 45))) == world.EUKARYOTES
     assert inferred(NCBI, (5, (HUMAN, 100))) == 0

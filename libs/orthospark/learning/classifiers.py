@@ -4,6 +4,8 @@ Whatever library fitted one, it is stored as JSON and applied here. So a model o
 executor spends seconds importing XGBoost. Features are float32 with one row per feature; NaN is the lowest value.
 """
 
+from functools import cached_property
+
 import msgspec
 import numpy as np
 
@@ -24,7 +26,7 @@ class Linear(msgspec.Struct, frozen=True, tag="linear"):
         return (np.nan_to_num(features) - means) * weights
 
 
-class Forest(msgspec.Struct, frozen=True, tag="forest"):
+class Forest(msgspec.Struct, frozen=True, tag="forest", dict=True):
     """A sum of trees. The lists after `roots` hold every tree's nodes, tree by tree and level by level."""
 
     bias: float
@@ -37,14 +39,15 @@ class Forest(msgspec.Struct, frozen=True, tag="forest"):
     def margins(self, features: np.ndarray) -> np.ndarray:
         from orthospark.learning import trees
 
-        return trees.margins(np.ascontiguousarray(features, np.float32), *self._arrays()) + np.float32(self.bias)
+        return trees.margins(np.ascontiguousarray(features, np.float32), *self._arrays) + np.float32(self.bias)
 
     def effects(self, features: np.ndarray) -> np.ndarray:
         """How far each feature moves each row's margin, summed over the splits on the row's paths (Saabas' method)."""
         from orthospark.learning import trees
 
-        return trees.effects(np.ascontiguousarray(features, np.float32), *self._arrays())
+        return trees.effects(np.ascontiguousarray(features, np.float32), *self._arrays)
 
+    @cached_property
     def _arrays(self) -> tuple[np.ndarray, ...]:
         return (
             np.array([*self.roots, len(self.lefts)], np.int32),

@@ -47,6 +47,7 @@ def _reasons(pairs: np.ndarray, model: TermModel, candidates: Sequence[Candidate
             features.append(batch.features[:, places >= 0])
         found, matrix = np.concatenate(rows), np.hstack(features)
         values[found], effects[found] = matrix.T, model.effects(aspect, matrix).T
+    effects[np.isnan(values)] = 0  # that a network has no output for the term is no reason that a reader could use
     strongest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :_REASONS]
     owners, places = np.nonzero(np.take_along_axis(effects, strongest, axis=1))
     columns = strongest[owners, places]

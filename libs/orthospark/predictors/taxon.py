@@ -9,7 +9,9 @@ from orthospark.predictors.neighbourhood import Neighbourhood
 
 _LEAST_PROTEINS = 20
 _AGREEMENT = 0.7  # of the best hits, for a domain
-_CONTESTS_WON = 0.55  # against each rival, for a kingdom
+_SPARSE = 0.2  # a clade with hits for fewer proteins than this, relative to the best covered one, is sparse
+# Shares of the contests to be won. A clade with more proteins in the reference wins more by chance.
+_WON_BY_LARGEST, _WON_BY_OTHERS, _WON_BY_SPARSE = 0.75, 0.55, 0.4
 _FOREIGN = 0.05  # more near-identical hits than this in other clades mean a mixture of organisms
 _CLOSE, _NEAR_IDENTICAL = 80, 95  # percent identity
 _CLASS = 3  # the column down to which close hits are trusted; below it and for a species, only identical ones are
@@ -51,18 +53,26 @@ def _held_by(clades: np.ndarray, least: float) -> int:
 def _winner_of_contests(queries: np.ndarray, clades: np.ndarray) -> int:
     """The clade that ranks above each rival in the proteins that have hits in both.
 
-    Counting best hits would favour the clades that the reference covers best: an alga's are mostly land plants'.
+    Counting best hits would favour the clades that the reference covers best: an alga's are mostly land plants'
+    and animals'. A sparse clade that holds its own against the winner is the nearer one.
     """
     distinct, columns = np.unique(clades, return_inverse=True)
     ranks = np.full((len(distinct), queries.max(initial=0) + 1), np.inf)
     np.minimum.at(ranks, (columns, queries), np.arange(len(queries)))
     present = np.isfinite(ranks)
     firsts = np.count_nonzero(present & (ranks == ranks.min(axis=0, initial=np.inf)), axis=1)
-    contenders = np.flatnonzero(firsts >= max(_LEAST_PROTEINS / 2, firsts.sum() / 50))
-    for clade in contenders[np.argsort(-firsts[contenders], kind="stable")]:
-        rivals = contenders[contenders != clade]
-        met = present[rivals] & present[clade]
-        won = np.count_nonzero(met & (ranks[clade] < ranks[rivals]), axis=1)
-        if (won > _CONTESTS_WON * np.count_nonzero(met, axis=1)).all():
-            return int(distinct[clade])
-    return 0
+    contenders = firsts >= max(_LEAST_PROTEINS / 2, firsts.sum() / 50)
+    if not contenders.any():
+        return 0
+    distinct, ranks, present = distinct[contenders], ranks[contenders], present[contenders]
+    met = present[:, None] & present
+    won = np.count_nonzero(met & (ranks[:, None] < ranks), axis=2) / np.maximum(np.count_nonzero(met, axis=2), 1)
+    np.fill_diagonal(won, 1)
+    coverage, hits = np.count_nonzero(present, axis=1), np.bincount(columns)[contenders]
+    sparse = coverage < _SPARSE * coverage.max()
+    needed = np.where(hits == hits.max(), _WON_BY_LARGEST, _WON_BY_OTHERS)
+    winners = np.flatnonzero(~sparse & (won[:, ~sparse].min(axis=1) > needed))
+    against_leader = won[:, winners[0] if len(winners) else coverage.argmax()] * sparse
+    if against_leader.max() >= _WON_BY_SPARSE:
+        return int(distinct[against_leader.argmax()])
+    return int(distinct[winners[0]]) if len(winners) else 0
