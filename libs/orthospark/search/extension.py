@@ -35,7 +35,7 @@ from orthospark.search.simd import (
 PROFILE_ROWS = UNKNOWN_IN_QUERY + 1
 
 _JUMP = 13  # what a gap of typical length costs
-_DROP = 36  # an extension ends this far below its best score
+_DROP = 48  # an extension ends this far below its best score
 _SKIPPED_ROWS_PER_POINT = 4
 _CENTRE = LANES // 2
 _AT_ANCHOR = np.where(np.arange(LANES) == _CENTRE, 0, -_JUMP).astype(np.int8)

@@ -50,7 +50,7 @@ NO_SEED = -128  # the merit of a residue that no seed may hold
 
 _SHORTEST_SHAPE = 8
 # A short sequence has few seeds and costs little, so the merit that they need falls with its length.
-_FULL_LENGTH, _RESIDUES_PER_POINT = 400, 24
+_FULL_LENGTH, _RESIDUES_PER_POINT = 360, 24
 _MIXER = 0x5851F42D4C957F2D
 # For each byte, the places of its set bits, as the positions of seeds.
 _SET_BITS = np.array(
@@ -74,7 +74,7 @@ def _scheme(least_merits: dict[str, int], least_likeness: int) -> Scheme:
     return Scheme(np.array(patterns), ~kept.view(np.int64), np.array([*least_merits.values()]), least_likeness)
 
 
-FAST = _scheme({"11101100101": 37, "101111011": 37, "101100010111": 37}, least_likeness=32)
+FAST = _scheme({"11101100101": 37, "101111011": 36, "101100010111": 36}, least_likeness=32)
 SENSITIVE = _scheme({"1101010011": 29, "10011111": 29, "100011011001": 29, "110011000000101": 29}, least_likeness=29)
 
 
