@@ -26,8 +26,7 @@ AHEAD = 64  # how many steps before its use memory is asked for
 _FILTER_BITS_PER_SEED = 8
 # A window of this length with this many pairs of equal residues is of low complexity. The averages are 7 and 66.
 _LOW_COMPLEXITY = ((16, 28), (48, 190))
-_REPEATS = 2  # how often one query may hold one seed
-_RECENT = 4096
+_RECENT = 4096  # how many of a query's seeds are remembered, to notice repeats
 
 
 class Table(NamedTuple):
@@ -58,7 +57,7 @@ def build_index(queries: Sequences, first: int, last: int, scheme: Scheme) -> In
     strip = new_strip(int(slots.sum()), UNKNOWN_IN_QUERY)
     bias = np.zeros(len(strip.codes), np.int8)
     seeds = np.empty(len(strip.codes) * len(scheme.patterns), np.uint32)
-    scratch = np.zeros(TABLE_SIZE, np.int16), np.zeros((_RECENT, 3), np.int64)
+    scratch = np.zeros(TABLE_SIZE, np.int16), np.zeros((_RECENT, 2), np.int64)
     count = _collect_seeds(block, starts, scheme, strip, bias, seeds, *scratch)
 
     size = 1 << max(count, 1024).bit_length()
@@ -125,14 +124,12 @@ def _drop_repeats(
     for index in range(count, end):
         seed = at(seeds, index)
         hashed = hash_seed(strip, scheme, seed)
-        slot = (hashed >> 48 & _RECENT - 1) * 3
+        slot = (hashed >> 48 & _RECENT - 1) * 2
         known = (at(recent, slot) == hashed) & (at(recent, slot + 1) == owner)
-        seen = at(recent, slot + 2) * known + 1
         store(recent, slot, hashed)
         store(recent, slot + 1, owner)
-        store(recent, slot + 2, seen)
         store(seeds, count, seed)
-        count += seen <= _REPEATS
+        count += not known
     return count
 
 
