@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -19,6 +20,8 @@ from orthospark.store.store import Store
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+    from orthospark.pipeline.champion import Trainer
 
 
 class Outcome(IntEnum):
@@ -50,50 +53,78 @@ def update(
     `downloads` is a local folder, by default within the store.
     """
     settings, target = settings or load_settings(), Store(store)
-    target.release()
+    target.release()  # before the lock, which would make a folder of a mistyped store
     with target.maintenance():
-        manifest, current = target.manifest(), target.release()
-        followed = [source for source in ("orthodb", "swissprot") if getattr(current.recipe, source)]
-        if not followed:
-            raise InputError(
-                f"release {current.name!r} was built from your own files alone: there is nothing to follow"
-            )
-        latest = {source: latest_version(source, settings) for source in followed}
-        built = [release for release in manifest.releases.values() if latest.items() <= release.recipe.versions.items()]
-        release = current if current in built else next((r for r in built if r.name in manifest.on_trial), None)
-        trial = manifest.on_trial.get(release.name) if release else None
-        if release and trial is None:
+        current = target.release()
+        job = _Job(cache(spark) if callable(spark) else lambda: spark, target, current, settings)
+        latest = _latest_versions(current, settings)
+        release = job.built_from(latest) or job.build(latest, downloads or target.path("downloads"))
+        trial = target.manifest().on_trial.get(release.name)
+        if trial is None:
             return Update(Outcome.NOTHING_NEW, release.name, f"nothing is new: {release.name} is up to date")
-        if release and trial and trial.losses(settings.update.max_fmax_drop):
-            return _rejection(release, current, trial, settings)
+        if losses := (trial if trial.is_judged else job.judge(release)).losses(settings.update.max_fmax_drop):
+            message = (
+                f"{release.name} is built but not accepted, for its validation Fmax falls: {', '.join(losses)}. "
+                f"{current.name} stays the current release; a higher update.max_fmax_drop would accept it"
+            )
+            return Update(Outcome.REJECTED, release.name, message)
+        return job.accept(release, out)
 
-        if release is None:
-            recipe = _renewed(current.recipe, followed, downloads or target.path("downloads"), settings)
-        session = spark() if callable(spark) else spark
+
+@dataclass
+class _Job:
+    """The steps of an update. Each imports its own code, so that finding nothing new takes a moment."""
+
+    spark: "Callable[[], SparkSession]"
+    store: Store
+    current: Release
+    settings: Settings
+    trainer: "Trainer | None" = None  # of the release that was just built, whose sample is already searched
+
+    def built_from(self, versions: dict[str, str]) -> Release | None:
+        manifest = self.store.manifest()
+        releases = [self.current, *(manifest.releases[name] for name in manifest.on_trial)]
+        return next((release for release in releases if versions.items() <= release.recipe.versions.items()), None)
+
+    def build(self, versions: dict[str, str], downloads: str) -> Release:
+        from orthospark.pipeline.publish import build_release
+
+        recipe = _renewed(self.current.recipe, list(versions), downloads, self.settings)
+        wanted = "+".join(
+            version if source == "orthodb" else f"{source}-{version}" for source, version in versions.items()
+        )
+        names = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
+        name = next(name for name in names if name not in self.store.manifest().releases)
+        methods = list(self.current.champions)
+        self.trainer = build_release(self.spark(), self.store, name, recipe, methods, self.settings, on_trial=True)
+        return self.trainer.reference.release
+
+    def judge(self, release: Release) -> Trial:
+        from orthospark.pipeline.publish import compare
+
+        trial = compare(self.spark(), self.store, self.current, release, self.settings, self.trainer)
+        with self.store.committing() as manifest:
+            manifest.on_trial[release.name] = trial
+        return trial
+
+    def accept(self, release: Release, out: str) -> Update:
         from orthospark.commands.reannotate import reannotate
-        from orthospark.pipeline.publish import build_release, compare
         from orthospark.results.folder import folder_name
 
-        trainer = None
-        if release is None:
-            name = _unused_name("+".join(_release_name(source, latest[source]) for source in followed), target)
-            methods = list(current.champions)
-            trainer = build_release(session, target, name, recipe, methods, settings, on_trial=True)
-            release = trainer.reference.release
-        if trial is None or not trial.is_judged:
-            trial = compare(session, target, current, release, settings, trainer)
-            with target.committing() as manifest:
-                manifest.on_trial[release.name] = trial
-        if trial.losses(settings.update.max_fmax_drop):
-            return _rejection(release, current, trial, settings)
-
         folder = files.join(out, folder_name(release.name))
-        summaries = reannotate(session, store=store, out=folder, release=release.name, settings=settings)
-        with target.committing() as manifest:
+        done = reannotate(self.spark(), store=self.store.root, out=folder, release=release.name, settings=self.settings)
+        with self.store.committing() as manifest:
             manifest.current = release.name
             del manifest.on_trial[release.name]
-    where = f"; {len(summaries)} proteomes are annotated again in {folder}" if summaries else ""
-    return Update(Outcome.UPDATED, release.name, f"{release.name} is now the current release{where}")
+        where = f"; {len(done)} proteomes are annotated again in {folder}" if done else ""
+        return Update(Outcome.UPDATED, release.name, f"{release.name} is now the current release{where}")
+
+
+def _latest_versions(current: Release, settings: Settings) -> dict[str, str]:
+    followed = [source for source in ("orthodb", "swissprot") if getattr(current.recipe, source)]
+    if not followed:
+        raise InputError(f"release {current.name!r} was built from your own files alone: there is nothing to follow")
+    return {source: latest_version(source, settings) for source in followed}
 
 
 def _renewed(recipe: Recipe, followed: list[str], folder: str, settings: Settings) -> Recipe:
@@ -112,22 +143,3 @@ def _renewed(recipe: Recipe, followed: list[str], folder: str, settings: Setting
         taxonomy=recipe.taxonomy and fetched["taxonomy"].folder,
     )
     return stamped(renewed)
-
-
-def _release_name(source: str, version: str) -> str:
-    return version if source == "orthodb" else f"{source}-{version}"
-
-
-def _unused_name(wanted: str, store: Store) -> str:
-    taken = store.manifest().releases
-    names = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
-    return next(name for name in names if name not in taken)
-
-
-def _rejection(release: Release, current: Release, trial: Trial, settings: Settings) -> Update:
-    losses = ", ".join(trial.losses(settings.update.max_fmax_drop))
-    message = (
-        f"{release.name} is built but not accepted, for its validation Fmax falls: {losses}. "
-        f"{current.name} stays the current release; a higher update.max_fmax_drop would accept it"
-    )
-    return Update(Outcome.REJECTED, release.name, message)

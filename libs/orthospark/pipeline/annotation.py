@@ -73,13 +73,15 @@ class Annotator:
             predictors = [*request.predictors, OWN_PREDICTOR]
             merger = Merger(ontology, self._information, predictors, request.consensus, self.settings)
         digest = self._run_digest(request)
-        is_new = all(stored.run_digest != digest for stored in self._stored)
+        last = self.reference.store.proteomes(request.name)[-1:]
+        is_new = not last or last[0].run_digest != digest
         writer = ResultWriter(request.out, request.name, ontology)
         return Ongoing(request, new_attempt(), digest, is_new and not self.reference.read_only, writer, merger)
 
     def _run_digest(self, request: Request) -> str:
         choices = (
             provenance.versions(),
+            self.reference.release.attempt,
             self.choices,
             self.model_entry,
             request.name,

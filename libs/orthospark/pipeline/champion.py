@@ -53,8 +53,10 @@ class Trainer:
     def train(self, method: str, registry: Registry) -> Model:
         """Fit a model, register it, and keep a copy in the store. The caller commits it."""
         reference, neighbourhood = self.reference, self.neighbourhood
+        embedded = self._embedded() if method == "default" else None
         with self.stages.stage("fit", f"the {method} model"):
-            model = train_model(reference.spark, neighbourhood, reference.knowledge.of_reference, method, self.settings)
+            knowledge = reference.knowledge.of_reference
+            model = train_model(reference.spark, neighbourhood, knowledge, method, self.settings, embedded)
         attempt = new_attempt()
         folder = reference.store.path("models", attempt)
         with self.stages.stage("register"):
@@ -78,6 +80,16 @@ class Trainer:
         reference = self.reference
         judged, knowledge = reference.load_model(model), reference.knowledge.of_reference
         return held_out_fmax(reference.spark, self.neighbourhood, knowledge, judged, self.settings, among)
+
+    def _embedded(self) -> pa.Table | None:
+        """The whole experimental tier, which teaches the embeddings' network more than the sample could."""
+        reference, columns = self.reference, ["hash", "taxon", "experimental_terms", "sequence"]
+        shards = reference.release.shards_of(Tier.EXPERIMENTAL)
+        if not (reference.release.recipe.embeddings and shards):
+            return None
+        with self.stages.stage("embed"):
+            proteins = pa.concat_tables(files.read_parquet(reference.store.path(s.path), columns) for s in shards)
+            return with_embeddings(reference, proteins.sort_by("hash"))
 
     def _sampled_hashes(self) -> np.ndarray:
         store, train = self.reference.store, self.settings.train

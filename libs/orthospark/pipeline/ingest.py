@@ -107,7 +107,7 @@ def with_families(donors: DataFrame) -> DataFrame:
 
 def sharded_sequences(staging: Staging, donors: DataFrame, shards: int) -> DataFrame:
     """The `sequences` table, each shard within one partition. With `shards` 0, their number follows the size."""
-    residues = dict(donors.groupBy("tier").agg(F.sum("length")).collect())  # type: ignore[arg-type, var-annotated]
+    residues = {row[0]: row[1] for row in donors.groupBy("tier").agg(F.sum("length")).collect()}
     needed = {tier: min(math.ceil(total / _SHARD_RESIDUES[tier]), _MOST_SHARDS) for tier, total in residues.items()}
     counts = [shards or needed.get(tier, 1) for tier in Tier]
     sequences = staging.table("sequences").select("hash", "sequence")

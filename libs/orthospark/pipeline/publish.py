@@ -68,7 +68,7 @@ def compare(
         Trainer(Reference(spark, store, old), settings, stages),
         trainer or Trainer(Reference(spark, store, new), settings, stages),
     ]
-    shared = np.intersect1d(*(each.validation_hashes for each in trainers))
+    shared = np.intersect1d(trainers[0].validation_hashes, trainers[1].validation_hashes)
     before, after = (each.fmax(store.model(each.reference.release, method), shared) for each in trainers)
     log.info("Fmax on %d shared proteins: %s before, %s now", len(shared), describe_fmax(before), describe_fmax(after))
     return Trial(is_judged=True, before=before, after=after)

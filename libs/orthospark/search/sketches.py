@@ -35,7 +35,7 @@ def _lowest_words(letters: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray,
 
 
 @numba.njit(cache=True, nogil=True)
-def _insert(sketch: np.ndarray, value: int) -> None:
+def _insert(sketch: np.ndarray, value: np.int64) -> None:
     place = 0
     while sketch[place] < value:
         place += 1

@@ -1,7 +1,9 @@
 """What a store holds. Rows and files that no entry here names belong to an unfinished or replaced attempt."""
 
+import itertools
 import secrets
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -43,9 +45,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def plain_sources(self) -> list[tuple[str, str, str | None]]:
         """Each FASTA file with its annotations and groups. A single table serves all of them."""
-        count = len(self.fasta)
-        annotations, groups = (list(paths) * count or [None] * count for paths in (self.annotations, self.groups))
-        return list(zip(self.fasta, annotations[:count], groups[:count], strict=True))  # type: ignore[arg-type]
+        groups: Iterable[str | None] = itertools.cycle(self.groups) if self.groups else itertools.repeat(None)
+        return list(zip(self.fasta, itertools.cycle(self.annotations), groups, strict=False))
 
     @property
     def paths(self) -> list[str]:
