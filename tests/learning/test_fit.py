@@ -88,3 +88,13 @@ def test_other_features_are_refused(model):
 def test_more_workers_than_slots_are_refused_at_once(spark):
     with pytest.raises(InputError, match=r"train\.workers is 9"):
         require_trainable(spark, load_settings(overrides={"train.workers": 9}))
+
+
+def test_dynamic_allocation_is_refused_at_once(spark):
+    conf = spark.sparkContext._conf
+    conf.set("spark.dynamicAllocation.enabled", "true")
+    try:
+        with pytest.raises(InputError, match=r"spark\.dynamicAllocation\.enabled=false"):
+            require_trainable(spark, load_settings())
+    finally:
+        conf.set("spark.dynamicAllocation.enabled", "false")

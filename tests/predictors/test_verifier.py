@@ -113,3 +113,21 @@ def test_the_papers_verifier_trains_on_fifty_proteins_without_evidence_groups_or
     verified, union = (predict(near, knowledge, *each, settings) for each in [("orthoml2go", model), ("knn+og", None)])
     pairs = [set(zip(*each.scores.columns[:2], strict=True)) for each in (verified, union)]
     assert pairs[0] <= pairs[1] and 0 < len(verified.calls) < len(union.calls)
+
+
+def test_embeddings_annotate_a_protein_without_hits_on_a_tiny_reference(spark):
+    near, knowledge = world.families(60)
+    random = np.random.default_rng(0)
+    vectors = (np.tile(random.normal(size=(12, 16)), (20, 1)) + random.normal(size=(240, 16)) / 5).astype(np.float32)
+    embeddings = pa.FixedSizeListArray.from_arrays(vectors.ravel(), 16)
+    near = replace(near, queries=arrays.replaced(near.queries, embedding=embeddings[:60]))
+    more = arrays.replaced(pa.concat_tables([near.queries] * 3), hash=np.arange(100, 280), embedding=embeddings[60:])
+    model = train_model(spark, near, knowledge, "default", SETTINGS, more)
+    check_model(model, "default")
+
+    orphan = replace(near, queries=arrays.replaced(world.queries_of(1), embedding=embeddings[:1]), hits=near.hits[:0])
+    called = set(predict(orphan, knowledge, "default", model, SETTINGS).calls["term"].to_pylist())
+    of_family = {term for terms in near.donors["terms"].to_pylist()[::12] for term in terms}
+    assert len(called & of_family) >= max(5, len(called) / 2)
+    with pytest.raises(InputError, match="trained with embeddings"):
+        predict(replace(orphan, queries=world.queries_of(1)), knowledge, "default", model, SETTINGS)

@@ -72,6 +72,7 @@ def _descend(
     frequencies = (truth.sum(axis=0) + 0.5) / (judged.sum(axis=0)[aspects] + 1)
     spread = np.sqrt(max(np.square(inputs).sum() / max(len(inputs), 1), 1))
     hidden = np.vstack([random.normal(size=(inputs.shape[1], shape.units)) / spread, np.zeros(shape.units)])
+    hidden[:-1][~inputs.any(axis=0)] = 0  # an input that is never seen must not add noise later
     output = np.vstack([np.zeros((shape.units, len(aspects))), np.log(frequencies / (1 - frequencies))])
     hidden, output = hidden.astype(np.float32), output.astype(np.float32)
     moments = [np.zeros((2, *weights.shape), np.float32) for weights in (hidden, output)]

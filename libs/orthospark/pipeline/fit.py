@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,13 @@ TRAINING_ROWS = pa.schema(
         "features": pa.list_(pa.float32()),
     }
 )
-_BOOSTING = {"n_estimators": 70, "max_depth": 6, "learning_rate": 0.15, "min_child_weight": 5, "max_bin": 64}
+_BOOSTING: dict[str, Any] = {
+    "n_estimators": 70,
+    "max_depth": 6,
+    "learning_rate": 0.15,
+    "min_child_weight": 5,
+    "max_bin": 64,
+}
 LEAST_FITTED, LEAST_HELD_OUT = 10, 3  # proteins per aspect
 _LOCAL_ROWS = {"logistic": 300_000, "random_forest": 100_000, "adaboost": 50_000}  # per aspect, on the driver
 _IMPORTANCE_STRIDE = 50  # importance is measured on one in so many held-out rows
@@ -62,11 +69,11 @@ def training_rows(
 def require_trainable(spark: SparkSession, settings: Settings) -> None:
     """Refuse at once what xgboost.spark would fail on only after the search and a long wait."""
     conf = spark.sparkContext.getConf()
-    if conf.get("spark.dynamicAllocation.enabled", "false").lower() == "true":
+    if str(conf.get("spark.dynamicAllocation.enabled")).lower() == "true":
         raise InputError(
             "XGBoost cannot train under dynamic allocation: submit with --conf spark.dynamicAllocation.enabled=false"
         )
-    if spark.sparkContext.master.startswith("local") and settings.train.workers > tasks.slots(spark):
+    if str(spark.sparkContext.master).startswith("local") and settings.train.workers > tasks.slots(spark):
         raise InputError(f"train.workers is {settings.train.workers}, but Spark has {tasks.slots(spark)} task slots")
 
 

@@ -34,7 +34,7 @@ def train_model(
 ) -> TermModel:
     """The queries are those of `sample.prepare_sample`, with their DONORS columns and, if there is one, `embedding`.
 
-    `embedded` has the hash, embedding and experimental_terms of more proteins for the embedding network to learn from.
+    `embedded` has the hash, taxon, embedding and experimental_terms of more proteins, for the embedding network.
     """
     queries, ontology = neighbourhood.queries, knowledge.ontology
     sample.require_enough(queries)
@@ -53,24 +53,27 @@ def train_model(
             profiler = Profiler.of(knowledge.census, ontology, queries["sequence"], experimental=experimental)
             parts = tasks.run_tasks(spark, present, lambda fold: features.profiles(rehearsal(fold)[0], profiler))
             profiles = np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
-            networks = fit_networks(queries, profiler, profiles, embedded, folds, ontology, settings.train.seed)
+            networks = fit_networks(queries, profiler, profiles, embedded, folds, knowledge, settings.train.seed)
         final = networks[HELD_OUT]
-        names = features.feature_names(method, embeddings=bool(final and final.embedding))
-        # Many of the hits' electronic terms were copied from the training proteins' own experiments, and the trees
-        # come to trust such hits too much. The networks do less so.
-        averaged = [name for name in (features.PROFILE_SCORE, features.EMBEDDING_SCORE) if name in names]
-        recipe = Recipe(
-            method=method,
-            kind="xgboost" if method == "default" else settings.paper.verifier,
-            features=names,
-            fallback=features.VOTE,
-            truth="experimental annotations" if experimental else "the reference's own, mostly electronic terms",
-            averaged=tuple(averaged) if experimental else (),
-        )
+        recipe = _recipe(method, settings, experimental=experimental, embeddings=bool(final and final.embedding))
         with tasks.shared(spark, networks) as fitted:
             rows = tasks.rows_of(spark, present, lambda f: _rows(*rehearsal(f), fitted.value[f], f), TRAINING_ROWS)
             model = fit_model(rows, truth, ontology, recipe, settings)
     return final.attached_to(model) if final else model
+
+
+def _recipe(method: str, settings: Settings, *, experimental: bool, embeddings: bool) -> Recipe:
+    names = features.feature_names(method, embeddings=embeddings)
+    # The trees trust close hits as far as is right for long-studied proteins, which is too far for newly studied ones.
+    averaged = tuple(name for name in (features.PROFILE_SCORE, features.EMBEDDING_SCORE) if name in names)
+    return Recipe(
+        method=method,
+        kind="xgboost" if method == "default" else settings.paper.verifier,
+        features=names,
+        fallback=features.VOTE,
+        truth="experimental annotations" if experimental else "the reference's own, mostly electronic terms",
+        averaged=averaged if experimental else (),
+    )
 
 
 def _rows(evidence: Evidence, benchmark: Benchmark, networks: Networks | None, fold: int) -> Iterator[pa.Table]:

@@ -1,6 +1,6 @@
 """Candidate terms and their features: one path for training and for prediction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -100,7 +100,7 @@ class _Batch:
 
     queries: np.ndarray
     priors: Priors
-    tallies: list[tuple[np.ndarray, ...]]
+    tallies: Sequence[tuple[np.ndarray, ...]]
 
 
 def candidates(evidence: Evidence, networks: Networks | None) -> Iterator[Candidates]:
@@ -176,7 +176,10 @@ def _opinions(evidence: Evidence, networks: Networks | None) -> votes.Opinions:
     queries, shares = evidence.neighbourhood.queries, evidence.shares
     scores, terms = np.zeros((0, 0), np.float32), np.zeros(0, np.int32)
     if networks and networks.embedding:
-        scores, terms = networks.embedding_scores(queries), evidence.knowledge.ontology.index(networks.embedding.terms)
+        scores, terms = (
+            networks.embedding_scores(queries, evidence.clades),
+            evidence.knowledge.ontology.index(networks.embedding.terms),
+        )
     rows, outputs = np.nonzero((scores > 0.005) & (terms >= 0))
     sources, bounds = [(shares.queries, shares.terms), (rows, terms[outputs])], np.arange(len(queries) + 1)
     offsets, listed = stacked([(np.searchsorted(owners, bounds), own) for owners, own in sources])

@@ -37,7 +37,7 @@ class Knowledge:
     def vague(self) -> np.ndarray:
         """The terms that say too little to be reported by themselves: GO's own list, and bare (protein) binding."""
         vague = self.ontology.in_subset(DO_NOT_ANNOTATE)
-        for term in np.flatnonzero(self.ontology.numbers == PROTEIN_BINDING):
+        for term in np.flatnonzero(self.ontology.numbers == PROTEIN_BINDING).tolist():
             vague[self.ontology.ancestors_of(term)] = True
         return vague
 
@@ -55,25 +55,25 @@ class Knowledge:
             lineage = self.taxonomy.lineage(int(distinct[position])) if len(named) else []
             within = np.isin(lineage, named.table["taxon"].to_numpy())
             kinds.setdefault((*clades, *np.array(lineage)[within], within.all()), []).append(position)
-        for positions in kinds.values():
-            yield self.rules(int(distinct[positions[0]])), np.isin(inverse, positions)
+        for kind, positions in kinds.items():
+            if kind not in self._rules_by_kind:
+                self._rules_by_kind[kind] = self.rules(int(distinct[positions[0]]))
+            yield self._rules_by_kind[kind], np.isin(inverse, positions)
+
+    @cached_property
+    def _rules_by_kind(self) -> dict[tuple, TaxonRules]:
+        return {}
 
     def _outside_clade(self, domain: int, kingdom: int) -> np.ndarray:
         """The processes and components that the reference shows to be foreign to a domain, or to its kingdom."""
-        if (domain, kingdom) not in self._known_outside:
-            counted = self.census.taxa(experimental=False)
-            foreign = np.zeros(len(self.ontology), bool)
-            if domain in counted:
-                foreign |= self._lacking([domain], ALL)
-            if kingdom in counted:
-                foreign |= self._lacking(self._with_stand_in(kingdom, domain), domain)
-            foreign &= (self.ontology.aspects != ASPECTS.index("MF")) & ~self.ontology.is_root
-            self._known_outside[domain, kingdom] = self.ontology.with_descendants(foreign)
-        return self._known_outside[domain, kingdom]
-
-    @cached_property
-    def _known_outside(self) -> dict[tuple[int, int], np.ndarray]:
-        return {}
+        counted = self.census.taxa(experimental=False)
+        foreign = np.zeros(len(self.ontology), bool)
+        if domain in counted:
+            foreign |= self._lacking([domain], ALL)
+        if kingdom in counted:
+            foreign |= self._lacking(self._with_stand_in(kingdom, domain), domain)
+        foreign &= (self.ontology.aspects != ASPECTS.index("MF")) & ~self.ontology.is_root
+        return self.ontology.with_descendants(foreign)
 
     def _lacking(self, clades: list[int], parent: int) -> np.ndarray:
         """The terms that others below `parent` have, while these clades all but lack them and never showed them."""

@@ -18,14 +18,17 @@ from orthospark.learning.folds import FOLDS, HELD_OUT
 from orthospark.learning.network import Network, Shape, fit_network
 from orthospark.learning.term_model import TermModel
 from orthospark.predictors import residues
+from orthospark.predictors.clades import places_of
+from orthospark.predictors.knowledge import Knowledge
 from orthospark.predictors.priors import ALL, Census
-from orthospark.predictors.sample import truth_column
+from orthospark.predictors.sample import partly_known, truth_column
 
 _PROFILE_SHAPE = Shape(units=128, outputs=1200, epochs=15, dropout=0.3)
 _EMBEDDING_SHAPE = Shape(units=512, outputs=1500, epochs=8, dropout=0.2)
 _OUTSIDE = -1  # the fold of a protein that teaches a network, but is not in the verifier's sample
 _VOTED_TERMS, _CLADES = 500, 60
 _DESCRIPTOR_WEIGHT, _FARTHEST = 0.2, 4  # descriptors, in standard deviations, against votes from 0 to 1
+_CLADE_WEIGHT = 2  # against an embedding's standardised values
 _ATTACHMENT = "networks"
 
 
@@ -60,8 +63,10 @@ class Profiler:
 
     def __call__(self, votes: np.ndarray, clades: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
         """From a row per protein of each: votes for `terms`, `places_of` its taxon, and DESCRIPTORS."""
-        within = (clades[:, :, None] == self.clades).any(axis=1)
-        return np.hstack([votes, within, _DESCRIPTOR_WEIGHT * self.scaler(descriptors)], dtype=np.float32)
+        return np.hstack([votes, self.within(clades), _DESCRIPTOR_WEIGHT * self.scaler(descriptors)], dtype=np.float32)
+
+    def within(self, clades: np.ndarray) -> np.ndarray:
+        return (clades[:, :, None] == self.clades).any(axis=1).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -81,15 +86,18 @@ class Networks:
     def attached_to(self, model: TermModel) -> TermModel:
         return msgspec.structs.replace(model, attachments={_ATTACHMENT: msgspec.msgpack.encode(self, enc_hook=_saved)})
 
-    def embedding_scores(self, queries: pa.Table) -> np.ndarray:
+    def embedding_scores(self, queries: pa.Table, clades: np.ndarray) -> np.ndarray:
         """At [query, output of the embedding network]."""
         assert self.embedding and self.embedding_scaler
         width = len(self.embedding_scaler.means)
         if len(queries) and ("embedding" not in queries.column_names or len(queries["embedding"][0]) != width):
             raise InputError("the model was trained with embeddings that this release does not have; train it again")
-        return self.embedding(
-            self.embedding_scaler(_vectors(queries).reshape(-1, width) if len(queries) else np.zeros((0, width)))
-        )
+        vectors = _vectors(queries) if len(queries) else np.zeros((0, width))
+        return self.embedding(_embedding_inputs(self.embedding_scaler(vectors), self.profiler, clades))
+
+
+def _embedding_inputs(scaled: np.ndarray, profiler: Profiler, clades: np.ndarray) -> np.ndarray:
+    return np.hstack([scaled, _CLADE_WEIGHT * profiler.within(clades)])
 
 
 def _saved(array: np.ndarray) -> bytes:
@@ -99,7 +107,7 @@ def _saved(array: np.ndarray) -> bytes:
 
 
 def _vectors(proteins: pa.Table) -> np.ndarray:
-    return arrays.whole(proteins["embedding"]).flatten().to_numpy()
+    return arrays.whole(proteins["embedding"]).flatten().to_numpy().reshape(len(proteins), -1)
 
 
 def fit_networks(
@@ -108,10 +116,11 @@ def fit_networks(
     profiles: np.ndarray,
     embedded: pa.Table | None,
     folds: np.ndarray,
-    ontology: Ontology,
+    knowledge: Knowledge,
     seed: int,
 ) -> list[Networks]:
     """For each fold of the training sample, networks that have seen neither it nor the HELD_OUT one."""
+    ontology = knowledge.ontology
 
     def by_fold(inputs: np.ndarray, labels: pa.ChunkedArray, folds: np.ndarray, shape: Shape) -> list[Network]:
         offsets, numbers = arrays.unnest(labels)
@@ -125,16 +134,16 @@ def fit_networks(
         return [fitted((folds != fold) & (folds != HELD_OUT)) for fold in range(FOLDS)]
 
     column = truth_column(queries)
-    labels = queries[column]
-    networks = [Networks(profiler, network) for network in by_fold(profiles, labels, folds, _PROFILE_SHAPE)]
+    networks = [Networks(profiler, network) for network in by_fold(profiles, queries[column], folds, _PROFILE_SHAPE)]
     if "embedding" not in queries.column_names:
         return networks
-    vectors = _vectors(queries).reshape(len(queries), -1)
+    proteins = queries.select(["hash", "taxon", "embedding", column])
     if embedded is not None and column in embedded.column_names:
         others = embedded.filter(~np.isin(embedded["hash"].to_numpy(), queries["hash"].to_numpy()))
-        vectors = np.vstack([vectors, _vectors(others).reshape(len(others), vectors.shape[1])])
-        labels = pa.chunked_array([*labels.chunks, *others[column].cast(labels.type).chunks])
+        proteins = pa.concat_tables([proteins, others.select(proteins.column_names).cast(proteins.schema)])
         folds = np.r_[folds, np.full(len(others), _OUTSIDE)]
+    vectors = _vectors(proteins)
     scaler = Scaler.of(vectors)
-    fitted = by_fold(scaler(vectors), labels, folds, _EMBEDDING_SHAPE)
+    clades = partly_known(places_of(knowledge.taxonomy, proteins["taxon"].to_numpy()), proteins["hash"].to_numpy())
+    fitted = by_fold(_embedding_inputs(scaler(vectors), profiler, clades), proteins[column], folds, _EMBEDDING_SHAPE)
     return [replace(each, embedding_scaler=scaler, embedding=own) for each, own in zip(networks, fitted, strict=True)]

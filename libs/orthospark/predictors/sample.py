@@ -113,6 +113,13 @@ def disguised(neighbourhood: Neighbourhood, knowledge: Knowledge) -> Neighbourho
     return replace(neighbourhood, queries=arrays.replaced(queries, taxon=taxa), hits=neighbourhood.hits.filter(~gone))
 
 
+def partly_known(clades: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Rows of `places_of`, some ending at the kingdom and some empty, in the shares that `disguised` uses."""
+    draws = uniform(hashes, _DISGUISE)
+    depths = np.select([draws < _NEW_CLADE + _NEW_SPECIES, draws > 1 - _NO_TAXON], [KINGDOM + 1, 0], clades.shape[1])
+    return clades * (np.arange(clades.shape[1]) < depths[:, None])
+
+
 def without_labels_of(knowledge: Knowledge, proteins: pa.Table) -> Knowledge:
     """Priors that have not seen these proteins.
 
