@@ -18,11 +18,9 @@ _GROUP_SHARE = "share in the orthogroup"
 _GROUP_SIZE = "annotated members of the orthogroup"
 
 # The columns of the values and of the turnout that `votes.tally` returns.
-_BEST = {"similarity of the best {} hit with the term": "similarity of the best {} hit"}
-_VOTED, _TURNOUT = (
-    [name.format(channel) for channel in CHANNELS.values() for name in names]
-    for names in zip(*(WEIGHTINGS | _BEST).items(), strict=True)
-)
+_PER_CHANNEL = WEIGHTINGS | {"similarity of the best {} hit with the term": "similarity of the best {} hit"}
+_VOTED = [name.format(channel) for channel in CHANNELS.values() for name in _PER_CHANNEL]
+_TURNOUT = [name.format(channel) for channel in CHANNELS.values() for name in _PER_CHANNEL.values()]
 _TALLIED = [*_VOTED, _GROUP_SHARE, EMBEDDING_SCORE]
 
 _OF_BEST_HIT = {
@@ -72,6 +70,7 @@ _FLOORS = {
 }
 _COMMON = 0.08  # or, in the default method, if it is this frequent in the clade
 _TELLING_ODDS = 2  # times those of the term's frequency, from which the language model's score counts as evidence
+_NEGLIGIBLE = 0.005  # a language model's score that is taken as 0
 _BATCH = 256  # queries whose features stay in cache
 
 
@@ -173,14 +172,13 @@ def _batches(evidence: Evidence, networks: Networks | None) -> Iterator[_Batch]:
 
 
 def _opinions(evidence: Evidence, networks: Networks | None) -> votes.Opinions:
+    """The orthogroup's shares and the language model's scores, in the order of _TALLIED."""
     queries, shares = evidence.neighbourhood.queries, evidence.shares
     scores, terms = np.zeros((0, 0), np.float32), np.zeros(0, np.int32)
     if networks and networks.embedding:
-        scores, terms = (
-            networks.embedding_scores(queries, evidence.clades),
-            evidence.knowledge.ontology.index(networks.embedding.terms),
-        )
-    rows, outputs = np.nonzero((scores > 0.005) & (terms >= 0))
+        scores = networks.embedding_scores(queries, evidence.clades)
+        terms = evidence.knowledge.ontology.index(networks.embedding.terms)
+    rows, outputs = np.nonzero((scores > _NEGLIGIBLE) & (terms >= 0))
     sources, bounds = [(shares.queries, shares.terms), (rows, terms[outputs])], np.arange(len(queries) + 1)
     offsets, listed = stacked([(np.searchsorted(owners, bounds), own) for owners, own in sources])
     return votes.Opinions(offsets, listed, np.r_[shares.shares, scores[rows, outputs]])
