@@ -5,18 +5,17 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
-import harness
-from harness import ORTHOSPARK, row, timed
 from xopen import xopen
 
+import harness
+from harness import ORTHOSPARK, row, timed
 from orthospark.core import files
 from orthospark.store.store import Store
 
 ENTRIES = 570_000
 # References, comments, cross-references and features make up most of a real entry, which has about 6.5 kB.
 OTHER_LINES = (
-    'RN   [1]\nRP   NUCLEOTIDE SEQUENCE.\nRT   "A title that fills most of one line of the flat file.";\nRL   Unpublished.\n'
-    * 8
+    'RN   [1]\nRP   NUCLEOTIDE SEQUENCE.\nRT   "A title that fills most of one line.";\nRL   Unpublished.\n' * 8
     + "CC   -!- FUNCTION: A comment that fills most of one line of the flat file.\n" * 20
     + "DR   InterPro; IPR000001; A_domain_of_some_kind.\n" * 45
 )

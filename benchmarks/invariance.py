@@ -6,7 +6,6 @@ from pathlib import Path
 
 import harness
 from harness import ORTHOSPARK, row, timed
-
 from orthospark.commands.annotate import annotate
 from orthospark.commands.build import build
 from orthospark.commands.search import search

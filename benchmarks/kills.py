@@ -13,7 +13,6 @@ from pathlib import Path
 
 import harness
 from harness import ORTHOSPARK, row
-
 from orthospark.cli.main import main as orthospark
 from orthospark.commands.status import status
 

@@ -11,12 +11,11 @@ from pathlib import Path
 
 import harness
 from harness import ORTHOSPARK, row, timed
-from search_speed import diamond
-
 from orthospark.commands.annotate import annotate
 from orthospark.commands.build import build
 from orthospark.commands.remove import remove
 from orthospark.store.store import Store
+from search_speed import diamond
 
 JOB = Path(__file__).resolve().parent.parent / "jobs/annotate.py"
 

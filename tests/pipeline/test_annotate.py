@@ -2,10 +2,10 @@ import json
 import random
 from pathlib import Path
 
-import dumps
 import pytest
-from dumps import go, leaf, read_tsv, scores_in
 
+import dumps
+from dumps import go, leaf, read_tsv, scores_in
 from orthospark.commands.annotate import annotate
 from orthospark.commands.build import build
 from orthospark.commands.explain import explain
@@ -141,6 +141,19 @@ def test_an_identical_experimental_donor_comes_through_unless_it_is_excluded(spa
         True,
         False,
     ]
+
+
+def test_an_excluded_sequence_gives_no_term_through_its_group_either(spark, world, tmp_path):
+    rng, store = random.Random(5), str(tmp_path / "store")
+    family = [
+        dumps.Gene(f"A{n}", dumps.mutated(rng, world.ancestors[0], 0.1), (leaf(1, n),), group=0) for n in range(3)
+    ]
+    dump = dumps.write_dump(tmp_path / "dump", family)
+    build(spark, store=store, release="r", ontology=world.others["ontology"], orthodb=dump, train=False)
+    fasta = dumps.write_fasta(tmp_path / "same.fasta", {"same": family[0].sequence, "new": world.ancestors[0]})
+    annotate(spark, fasta, store=store, out=str(tmp_path / "out"), method="og", read_only=True, exclude_identical=True)
+    given = {(row["protein"], row["go_id"]) for row in read_tsv(tmp_path / "out" / "annotations.tsv")}
+    assert given == {(name, go(leaf(1, n))) for name in ("same", "new") for n in range(3)} - {("same", go(leaf(1, 0)))}
 
 
 def test_outside_hits_replace_the_search_unless_they_are_of_another_release(spark, built, world, plain, tmp_path):

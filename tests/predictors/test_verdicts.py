@@ -2,8 +2,8 @@ import numpy as np
 
 from orthospark.core.run import Cutoff
 from orthospark.core.schemas import Verdict
-from orthospark.go.ontology import ASPECTS, Ontology, Term
-from orthospark.predictors.verdicts import DO_NOT_ANNOTATE, Scored, TaxonRules, decide
+from orthospark.go.ontology import ASPECTS, DO_NOT_ANNOTATE, Ontology, Term
+from orthospark.predictors.verdicts import Scored, TaxonRules, decide
 
 HALF = dict.fromkeys(ASPECTS, Cutoff(0.5))
 
@@ -35,7 +35,9 @@ def test_the_last_step_agrees_with_its_definition_on_random_ontologies():
                 score = max(below)[0]
                 verdict = Verdict.PRIOR_ONLY if score >= 5 else Verdict.BELOW_CUTOFF
                 if any(s >= 5 and known for s, known in below):
-                    verdict = Verdict.OUTSIDE_CLADE if rules.outside_clade[term] else Verdict.CONFIDENT
+                    verdict = Verdict.CONFIDENT
+                if rules.outside_clade[term] and verdict != Verdict.PRIOR_ONLY:  # so a lower cut-off cannot admit it
+                    verdict = Verdict.OUTSIDE_CLADE
                 expected[record, term] = score * 100, Verdict.FORBIDDEN if rules.forbidden[term] else verdict
         assert [tuple(row.values()) for row in table.to_pylist()] == [(*key, *value) for key, value in expected.items()]
         fit = [(r, t) for (r, t), (_, verdict) in expected.items() if verdict == Verdict.CONFIDENT and not vague[t]]

@@ -82,3 +82,22 @@ def order_by(key: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
 
 def with_constants(table: pa.Table, **values: str) -> pa.Table:
     return replaced(table, **{name: pa.repeat(value, len(table)) for name, value in values.items()})
+
+
+def pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One number for each pair, in the pairs' order."""
+    return first.astype(np.int64) << 32 | second.astype(np.uint32)
+
+
+def split_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return keys >> 32, keys.astype(np.int32)
+
+
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """The keys, sorted and without repeats. On many integers this is far faster than np.unique's hashing."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=keys[:1] - 1) != 0]
+
+
+def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    return positions_in(sorted_keys, keys) >= 0

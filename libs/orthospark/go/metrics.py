@@ -111,16 +111,13 @@ class Benchmark:
         self._grid = np.arange(step, 1, step)
         self.thresholds = self._grid.round(_FLOAT32_DECIMALS)
         self._counted = np.ones(len(ontology), bool) if include_roots else ~ontology.is_root
-        self._keys = np.sort(self._key(*truth.nonzero()))
-        self._owners, self._terms = np.divmod(self._keys, len(ontology))
+        self._owners, self._terms = truth.nonzero()
+        self._keys = np.sort(arrays.pair_keys(self._owners, self._terms))
         self.known = np.zeros((truth.shape[0], len(ASPECTS)), bool)  # whether an owner has truth in an aspect
         self.known[self._owners, ontology.aspects[self._terms]] = True
 
-    def _key(self, owners: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        return owners.astype(np.int64) * len(self.ontology) + terms
-
     def is_true(self, owners: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        return arrays.positions_in(self._keys, self._key(owners, terms)) >= 0
+        return arrays.positions_in(self._keys, arrays.pair_keys(owners, terms)) >= 0
 
     def is_judged(self, owners: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """Which rows count, as right or as wrong."""

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 ASPECTS = ("MF", "BP", "CC")
 PROTEIN_BINDING = 5515
+DO_NOT_ANNOTATE = "gocheck_do_not_annotate"
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,14 @@ class Ontology:
         mask = np.zeros(len(self), bool)
         mask[arrays.owners_of(offsets)[subsets == name]] = True
         return mask
+
+    @cached_property
+    def vague(self) -> np.ndarray:
+        """The terms that say too little to be reported by themselves: GO's own list, and bare (protein) binding."""
+        vague = self.in_subset(DO_NOT_ANNOTATE)
+        for term in np.flatnonzero(self.numbers == PROTEIN_BINDING):
+            vague[self.ancestors_of(term)] = True
+        return vague
 
     def ancestors_of(self, term: int) -> np.ndarray:
         return self.ancestors[self.ancestor_offsets[term] : self.ancestor_offsets[term + 1]]

@@ -102,6 +102,8 @@ class Annotator:
             stored = [storing.submit(save_findings, self.reference.store, *findings) for findings in kept]
             with self.stages.stage("gather"):
                 queries = [with_embeddings(self.reference, table) for table in queries]
+                if self.choices.exclude_identical:
+                    queries = [self.reference.with_own_labels(table) for table in queries]
                 neighbourhoods = self.reference.neighbourhoods(queries, evidence_hits, self.settings)
                 cases = [self._case(*pair) for pair in zip(wave, neighbourhoods, strict=True)]
             with self.stages.stage("score"):

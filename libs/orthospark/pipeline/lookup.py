@@ -43,5 +43,5 @@ def fetch(
 
 def _is_in(column: pa.ChunkedArray, wanted: np.ndarray | pa.Array) -> np.ndarray:
     if isinstance(wanted, np.ndarray):
-        return arrays.positions_in(wanted, column.to_numpy()) >= 0
+        return arrays.among(column.to_numpy(), wanted)
     return pc.is_in(column, wanted).to_numpy()

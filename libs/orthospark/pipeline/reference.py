@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
+from orthospark.core import arrays
 from orthospark.core.schemas import DONORS, GROUPS
 from orthospark.core.settings import Settings
 from orthospark.learning.term_model import TermModel
@@ -41,13 +42,20 @@ class Reference:
 
     def donors(self, hashes: np.ndarray, columns: Sequence[str] = DONORS.names) -> pa.Table:
         """Columns of the `sequences` table for these sequences, sorted by hash."""
-        hashes = np.unique(hashes)
+        hashes = arrays.distinct(hashes)
         paths = [shard.path for shard in holding(self.release.shards, hashes)]
         return fetch(self.spark, self.store, paths, ["hash"], hashes, pa.schema(map(SEQUENCES.field, columns)))
 
     def genes(self, ids: pa.Array) -> pa.Table:
         """The genes that have any of these as their id or accession."""
         return fetch(self.spark, self.store, self.release.gene_files, ["gene", "accession"], ids, GENES)
+
+    def with_own_labels(self, queries: pa.Table) -> pa.Table:
+        """Add the `terms` and `groups` of each query's own sequence, so that its group's shares can leave them out."""
+        own = self.donors(queries["hash"].to_numpy(), ["hash", "terms", "groups"])
+        rows = arrays.positions_in(own["hash"].to_numpy(), queries["hash"].to_numpy())
+        own = own.take(pa.array(rows, mask=rows < 0))
+        return arrays.replaced(queries, terms=own["terms"].fill_null([]), groups=own["groups"].fill_null([]))
 
     def neighbourhoods(
         self, queries: Sequence[pa.Table], hits: Sequence[pa.Table], settings: Settings

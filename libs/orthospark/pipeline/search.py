@@ -79,12 +79,13 @@ class Search:
         keys = lists.entry_keys(past.lists["target"].to_numpy(), past.lists["family"].to_numpy())
         tiers = past.lists["tier"].to_numpy()
         scans = {
-            tier: _Scan(past.queries, past.release.shards_of(tier), np.unique(keys[tiers == tier])) for tier in Tier
+            tier: _Scan(past.queries, past.release.shards_of(tier), arrays.distinct(keys[tiers == tier]))
+            for tier in Tier
         }
         newcomers, still_there, work = self._rank(queries, scans)
         present = np.zeros(len(keys), bool)
         for tier, found in still_there:
-            present |= (tiers == tier) & (arrays.positions_in(found, keys) >= 0)
+            present |= (tiers == tier) & arrays.among(keys, found)
         return lists.merged([lists.with_withdrawals(past.lists, present), *newcomers], *self.policy.kept), work
 
     def _rank(
@@ -172,8 +173,8 @@ def _rank_shards(
         for batch in _batches(store, shard, ["hash", "family", "sequence"]):
             if scan.listed is not None:
                 keys = _entries(batch)
-                present.append(keys[arrays.positions_in(scan.listed, keys) >= 0])
-                batch = batch.filter(arrays.positions_in(seen, keys) < 0)
+                present.append(keys[arrays.among(keys, scan.listed)])
+                batch = batch.filter(~arrays.among(keys, seen))
             ranker.scan(batch)
             residues += int(arrays.lengths(batch["sequence"]).sum())
     found = ranker.candidates()

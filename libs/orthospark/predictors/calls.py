@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from orthospark.core import arrays
+from orthospark.core.arrays import pair_keys
 from orthospark.core.schemas import CALLS, REASON
 from orthospark.learning.term_model import TermModel
 from orthospark.predictors import votes
 from orthospark.predictors.evidence import ALL_TERMS, Evidence
 from orthospark.predictors.features import Candidates
-from orthospark.predictors.verdicts import pair_keys
 
 _DONORS = 3
 _REASONS = 4

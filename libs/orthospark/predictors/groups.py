@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from orthospark.core import arrays
+from orthospark.core.arrays import pair_keys
 from orthospark.core.settings import Settings
 from orthospark.go.ontology import ASPECTS, Ontology
 from orthospark.predictors.neighbourhood import Neighbourhood
 from orthospark.predictors.neighbours import nearest_by_paper
-from orthospark.predictors.verdicts import pair_keys
 
 Choice = tuple[np.ndarray, np.ndarray]  # ascending records, and the key of each one's group
 

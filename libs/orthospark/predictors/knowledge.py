@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from orthospark.go.constraints import TaxonConstraints
-from orthospark.go.ontology import ASPECTS, PROTEIN_BINDING, Ontology
+from orthospark.go.ontology import ASPECTS, Ontology
 from orthospark.go.taxonomy import Taxonomy
 from orthospark.predictors.clades import KINGDOM, clades_of
 from orthospark.predictors.priors import ALL, Census
-from orthospark.predictors.verdicts import DO_NOT_ANNOTATE, TaxonRules
+from orthospark.predictors.verdicts import TaxonRules
 
 WELL_REPRESENTED = 10_000  # annotated proteins, from which a clade's lack of any term counts
 _EXPECTED = 5  # in a smaller clade, the lack counts for a term that so many of its proteins should have had
@@ -32,14 +32,6 @@ class Knowledge:
     @cached_property
     def census(self) -> Census:
         return Census(self.term_counts, self.ontology)
-
-    @cached_property
-    def vague(self) -> np.ndarray:
-        """The terms that say too little to be reported by themselves: GO's own list, and bare (protein) binding."""
-        vague = self.ontology.in_subset(DO_NOT_ANNOTATE)
-        for term in np.flatnonzero(self.ontology.numbers == PROTEIN_BINDING).tolist():
-            vague[self.ontology.ancestors_of(term)] = True
-        return vague
 
     def rules(self, taxon: int) -> TaxonRules:
         domain, kingdom = clades_of(self.taxonomy, np.array([taxon]))[0, : KINGDOM + 1].tolist()

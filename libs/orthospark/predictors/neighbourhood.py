@@ -30,8 +30,10 @@ class Neighbourhood:
         """Those rows of `queries`, with only the hits, donors and groups that they touch."""
         queries = self.queries.slice(start, stop - start)
         hits = rows_of_records(self.hits, queries["record"].to_numpy())
-        donors = self.donors.take(np.searchsorted(self.donors["hash"].to_numpy(), np.unique(hits["donor"].to_numpy())))
-        groups = arrays.positions_in(self.groups["key"].to_numpy(), np.unique(arrays.unnest(donors["groups"])[1]))
+        donors = self.donors.take(
+            np.searchsorted(self.donors["hash"].to_numpy(), arrays.distinct(hits["donor"].to_numpy()))
+        )
+        groups = arrays.positions_in(self.groups["key"].to_numpy(), arrays.distinct(arrays.unnest(donors["groups"])[1]))
         return Neighbourhood(queries, hits, donors, self.groups.take(groups[groups >= 0]))
 
 

@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from orthospark.core import arrays
+from orthospark.core.arrays import pair_keys
 from orthospark.core.run import Cutoff
 from orthospark.core.schemas import SCORE_SCALE, SCORES, Verdict
-from orthospark.go.ontology import ASPECTS, Ontology
+from orthospark.go.ontology import ASPECTS, DO_NOT_ANNOTATE, Ontology
 from orthospark.go.propagation import propagate
-
-DO_NOT_ANNOTATE = "gocheck_do_not_annotate"
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def decide(
     passed = scored.take(np.flatnonzero(scored.supported & (points > 0) & (points >= needed[scored.terms])))
     verdicts[_rows_at_or_above(ontology, pairs, passed.records, passed.terms)] = Verdict.CONFIDENT
     if rules is not None:
-        verdicts[rules.outside_clade[terms] & (verdicts == Verdict.CONFIDENT)] = Verdict.OUTSIDE_CLADE
+        verdicts[rules.outside_clade[terms] & (verdicts != Verdict.PRIOR_ONLY)] = Verdict.OUTSIDE_CLADE
         verdicts[rules.forbidden[terms]] = Verdict.FORBIDDEN
 
     vague = ontology.in_subset(DO_NOT_ANNOTATE) if vague is None else vague
@@ -76,11 +75,6 @@ def decide(
     reportable[_rows_at_or_above(ontology, pairs, records[reportable][children], ontology.parents[places])] = False
     table = pa.table([records, ontology.numbers[terms], best.astype(np.int16), verdicts], SCORES)
     return table, np.flatnonzero(reportable)
-
-
-def pair_keys(records: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """One number per (record, term), which sorts as the pairs do."""
-    return records.astype(np.int64) << 32 | terms
 
 
 def _rows_at_or_above(ontology: Ontology, pairs: np.ndarray, records: np.ndarray, terms: np.ndarray) -> np.ndarray:

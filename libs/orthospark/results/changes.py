@@ -60,8 +60,8 @@ class Changes:
 def find_changes(links: Links, previous: Previous) -> Changes:
     calls = links.evidence.calls
     old_calls, new_calls = _old_calls(previous, calls), _keys(calls)
-    keys = terms.distinct(np.concatenate([old_calls, new_calls]))
-    was_called, is_called = terms.among(keys, old_calls), terms.among(keys, new_calls)
+    keys = arrays.distinct(np.concatenate([old_calls, new_calls]))
+    was_called, is_called = arrays.among(keys, old_calls), arrays.among(keys, new_calls)
     old_scores, was_confident = _look_up(previous.scores, keys)
     new_scores, is_confident = _look_up(links.evidence.scores, keys)
     kinds = np.select([~was_called, ~is_called], [GAINED, LOST], RESCORED)
@@ -71,7 +71,7 @@ def find_changes(links: Links, previous: Previous) -> Changes:
     # A term that is only uncovered or covered owes that to a descendant that fell or rose.
     rising = np.where(kinds == RESCORED, new_scores > old_scores, (kinds == GAINED) != implied)
     causes = _causes(links, previous, keys, rising)
-    records, numbers = terms.split_keys(keys)
+    records, numbers = arrays.split_keys(keys)
     aspects, names = map(pc.coalesce, _described(links.ontology, numbers), _described(previous.ontology, numbers))
     return Changes(records, numbers, kinds, old_scores, new_scores, causes, implied, aspects, names)
 
@@ -97,7 +97,7 @@ def _described(ontology: Ontology, numbers: np.ndarray) -> tuple[pa.Array, pa.Ar
 
 
 def _keys(table: pa.Table) -> np.ndarray:
-    return terms.pair_keys(table["record"].to_numpy(), table["term"].to_numpy())
+    return arrays.pair_keys(table["record"].to_numpy(), table["term"].to_numpy())
 
 
 def _old_calls(previous: Previous, calls: pa.Table) -> np.ndarray:
@@ -127,25 +127,25 @@ class _Hits:
     def compare(self, other: "_Hits") -> tuple[np.ndarray, np.ndarray]:
         """Per hit: whether the other release lacks it, and whether it has it with other labels."""
         twins = rows_of(self.hashes, other.hashes)
-        other_hits = np.sort(terms.pair_keys(other.records, other.donors))
-        shared = terms.among(terms.pair_keys(self.records, twins[self.donors]), other_hits)
+        other_hits = np.sort(arrays.pair_keys(other.records, other.donors))
+        shared = arrays.among(arrays.pair_keys(self.records, twins[self.donors]), other_hits)
         owners = arrays.owners_of(self.offsets)
-        other_labels = np.sort(terms.pair_keys(arrays.owners_of(other.offsets), other.labels))
+        other_labels = np.sort(arrays.pair_keys(arrays.owners_of(other.offsets), other.labels))
         relabelled = np.diff(self.offsets) != follow(np.diff(other.offsets), twins)
-        relabelled[owners[~terms.among(terms.pair_keys(twins[owners], self.labels), other_labels)]] = True
+        relabelled[owners[~arrays.among(arrays.pair_keys(twins[owners], self.labels), other_labels)]] = True
         return ~shared, shared & relabelled[self.donors]
 
     def carry(self, chosen: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Whether one of the chosen hits of each key's record has its term or a descendant."""
         positions, places = arrays.spread(self.offsets, self.donors[chosen])
-        labels = terms.distinct(terms.pair_keys(self.records[chosen][positions], self.labels[places]))
-        records, numbers = terms.split_keys(labels)
+        labels = arrays.distinct(arrays.pair_keys(self.records[chosen][positions], self.labels[places]))
+        records, numbers = arrays.split_keys(labels)
         records, indexes = terms.with_ancestors(self.ontology, records, self.ontology.index(numbers))
-        return terms.among(keys, terms.pair_keys(records, self.ontology.numbers[indexes]))
+        return arrays.among(keys, arrays.pair_keys(records, self.ontology.numbers[indexes]))
 
     def touch(self, chosen: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Whether each key's record has one of the chosen hits."""
-        return np.isin(terms.split_keys(keys)[0], self.records[chosen])
+        return np.isin(arrays.split_keys(keys)[0], self.records[chosen])
 
 
 def _causes(links: Links, previous: Previous, keys: np.ndarray, rising: np.ndarray) -> np.ndarray:
@@ -155,8 +155,8 @@ def _causes(links: Links, previous: Previous, keys: np.ndarray, rising: np.ndarr
     (arrived, labelled_now), (left, labelled_before) = new.compare(old), old.compare(new)
     brought, taken = new.carry(arrived, keys), old.carry(left, keys)
     relabelled = new.carry(labelled_now, keys) != old.carry(labelled_before, keys)
-    numbers = terms.split_keys(keys)[1]
-    in_both = terms.among(numbers, old.ontology.numbers) & terms.among(numbers, new.ontology.numbers)
+    numbers = arrays.split_keys(keys)[1]
+    in_both = arrays.among(numbers, old.ontology.numbers) & arrays.among(numbers, new.ontology.numbers)
     heirs = follow(new.ontology.numbers, new.ontology.index(np.setdiff1d(old.ontology.numbers, new.ontology.numbers)))
     cases = [
         (~in_both | (relabelled & np.isin(numbers, heirs)), Cause.ONTOLOGY),
@@ -180,7 +180,7 @@ def _rewired(old: Ontology, new: Ontology) -> np.ndarray:
 
     def lineages(ontology: Ontology, other: Ontology) -> np.ndarray:
         descendants = ontology.numbers[arrays.owners_of(ontology.ancestor_offsets)]
-        keys = terms.pair_keys(descendants, ontology.numbers[ontology.ancestors])
-        return keys[terms.among(descendants, other.numbers)]
+        keys = arrays.pair_keys(descendants, ontology.numbers[ontology.ancestors])
+        return keys[arrays.among(descendants, other.numbers)]
 
-    return terms.split_keys(np.setxor1d(lineages(old, new), lineages(new, old), assume_unique=True))[1]
+    return arrays.split_keys(np.setxor1d(lineages(old, new), lineages(new, old), assume_unique=True))[1]

@@ -11,7 +11,7 @@ from orthospark.core.errors import InputError
 from orthospark.core.progress import log
 from orthospark.formats.gff3 import GeneModels
 from orthospark.go.ontology import go_id, go_ids
-from orthospark.results import terms, tsv
+from orthospark.results import tsv
 from orthospark.results.selection import Selection
 
 CAFA_MOST_TERMS = 1500  # per protein
@@ -30,7 +30,7 @@ def term_ids(rows: Selection) -> pa.Array:
 
 def _term_lists(rows: Selection) -> tuple[pa.Array, pa.ListArray]:
     """The owners that have terms, and their terms."""
-    owners = terms.distinct(rows.owners)
+    owners = arrays.distinct(rows.owners)
     return rows.names.take(owners), arrays.nest(np.searchsorted(owners, rows.owners), term_ids(rows), len(owners))
 
 
@@ -64,7 +64,7 @@ def cafa(selections: Iterable[Selection]) -> Text:
     """Best first. Of equal scores the broader term comes first, so that the limit cuts no ancestor."""
     for rows in selections:
         depths = np.diff(rows.result.ontology.ancestor_offsets)[rows.terms]
-        order = np.argsort(terms.pair_keys(rows.owners, ~rows.scores.astype(np.int32) << 16 | depths), kind="stable")
+        order = np.argsort(arrays.pair_keys(rows.owners, ~rows.scores.astype(np.int32) << 16 | depths), kind="stable")
         for part in slices(rows.take(order[arrays.places_in_runs(rows.owners) < CAFA_MOST_TERMS])):
             yield tsv.lines([part.names.take(part.owners), term_ids(part), tsv.scores(part.scores)])
 
@@ -75,7 +75,7 @@ def matrix(selections: Iterable[Selection]) -> Text:
         tally = np.bincount(rows.terms)
         found = np.flatnonzero(tally)
         counts.append((rows.result.run.proteome, rows.result.ontology.numbers[found], tally[found]))
-    numbers = terms.distinct(np.concatenate([found for _, found, _ in counts]))
+    numbers = arrays.distinct(np.concatenate([found for _, found, _ in counts]))
     yield "\t".join(["proteome", *map(go_id, numbers)]).encode() + b"\n"
     for proteome, found, tally in counts:
         row = np.zeros(len(numbers), np.int64)

@@ -131,9 +131,9 @@ class Links:
         offsets, hashes = arrays.unnest(self.evidence.calls["donors"])
         calls = arrays.owners_of(offsets)
         donors = rows_of(hashes, self.evidence.donors["hash"])
-        hit_keys = terms.pair_keys(arrays.owners_of(self.hit_offsets), self.hit_donors)
+        hit_keys = arrays.pair_keys(arrays.owners_of(self.hit_offsets), self.hit_donors)
         order = np.argsort(hit_keys, kind="stable")
-        hits = follow(order, arrays.positions_in(hit_keys[order], terms.pair_keys(self.call_proteins[calls], donors)))
+        hits = follow(order, arrays.positions_in(hit_keys[order], arrays.pair_keys(self.call_proteins[calls], donors)))
         return Citations(offsets, hits, self._codes(donors, self.call_terms[calls]))
 
     def _codes(self, donors: np.ndarray, wanted: np.ndarray) -> pa.Array:
@@ -146,8 +146,8 @@ class Links:
         fits = terms.lies_within(self.ontology, self.ontology.index(numbers[coded])[places], wanted[positions])
         positions, labels = positions[fits], coded[places[fits]]
         tested_offsets, tested = arrays.unnest(table["experimental_terms"])
-        tested_keys = np.sort(terms.pair_keys(arrays.owners_of(tested_offsets), tested))
-        experimental = terms.among(terms.pair_keys(donors[positions], numbers[labels]), tested_keys)
+        tested_keys = np.sort(arrays.pair_keys(arrays.owners_of(tested_offsets), tested))
+        experimental = arrays.among(arrays.pair_keys(donors[positions], numbers[labels]), tested_keys)
         chosen = np.full(len(donors), -1)
         chosen[positions] = labels
         chosen[positions[experimental]] = labels[experimental]
@@ -155,15 +155,15 @@ class Links:
 
     def carriers(self, proteins: np.ndarray, wanted: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
         """For each protein and term, the best hits that have the term or a descendant: (its position, hit) rows."""
-        used = terms.distinct(self.hit_donors)
+        used = arrays.distinct(self.hit_donors)
         offsets, numbers = arrays.unnest(self.evidence.donors["terms"].take(used))
         labels = used[arrays.owners_of(offsets)], self.ontology.index(numbers)
-        carried = terms.pair_keys(*terms.with_ancestors(self.ontology, *labels))
+        carried = arrays.pair_keys(*terms.with_ancestors(self.ontology, *labels))
         found = np.full((len(proteins), limit), -1)
         counts = np.zeros(len(proteins), np.int64)
         hits, ends = self.hit_offsets[proteins], self.hit_offsets[proteins + 1]
         while len(waiting := np.flatnonzero((counts < limit) & (hits < ends))):
-            fits = waiting[terms.among(terms.pair_keys(self.hit_donors[hits[waiting]], wanted[waiting]), carried)]
+            fits = waiting[arrays.among(arrays.pair_keys(self.hit_donors[hits[waiting]], wanted[waiting]), carried)]
             found[fits, counts[fits]] = hits[fits]
             counts[fits] += 1
             hits += 1
@@ -174,10 +174,10 @@ class Links:
         """For each call, the merged predictors that gave its term or a descendant, as "first,second"."""
         support = self.evidence.support
         names = sorted(pc.unique(support["predictor"]).to_pylist())
-        call_keys = terms.pair_keys(self.records[self.call_proteins], self.call_terms)
+        call_keys = arrays.pair_keys(self.records[self.call_proteins], self.call_terms)
         backed = np.zeros((len(call_keys), len(names)), bool)
         for column, name in enumerate(names):
-            backed[:, column] = terms.among(
+            backed[:, column] = arrays.among(
                 call_keys, self._implied(support.filter(pc.equal(support["predictor"], name)))
             )
         calls, columns = np.nonzero(backed)
@@ -187,4 +187,4 @@ class Links:
         from orthospark.go.propagation import propagate  # Numba is slow to load, and only a consensus needs it
 
         rows = said["record"].to_numpy(), self.ontology.index(said["term"]), np.ones(len(said))
-        return terms.pair_keys(*propagate(self.ontology, *rows)[:2])
+        return arrays.pair_keys(*propagate(self.ontology, *rows)[:2])

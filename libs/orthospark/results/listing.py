@@ -13,7 +13,7 @@ from xopen import xopen
 
 from orthospark.core import arrays
 from orthospark.go.ontology import go_ids
-from orthospark.results import terms, tsv
+from orthospark.results import tsv
 from orthospark.results.changes import RESCORED, Changes
 from orthospark.results.links import Links, follow, pick
 
@@ -67,7 +67,7 @@ def _tables(links: Links) -> dict[str, Columns]:
     shown = np.flatnonzero((arrays.places_in_runs(calls) < _DONORS_PER_TERM) & (cited.hits >= 0))
     hits, hit_places = _used(len(evidence.hits), cited.hits[shown], links.best_hits)
     donors, donor_places = _used(len(evidence.donors), links.hit_donors[hits])
-    indexes = terms.distinct(links.call_terms)
+    indexes = arrays.distinct(links.call_terms)
     groups = (pick(evidence.groups[name], links.protein_groups) for name in ("group", "name"))
     alignments = ("identity", "query_coverage", "donor_coverage")
     return {

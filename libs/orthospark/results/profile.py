@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from orthospark.core import arrays
 from orthospark.core.schemas import SCORE_SCALE
 from orthospark.formats.ids import match_ids
 from orthospark.go.ontology import ASPECTS, Ontology, go_id
@@ -120,7 +121,7 @@ class Tally:
         if self._causes is None:
             self._causes = np.zeros((len(KINDS), len(Cause)), np.int64)
         np.add.at(self._causes, (changes.kinds, changes.causes), 1)
-        self._more.update(changed_proteins=len(terms.distinct(changes.records)))
+        self._more.update(changed_proteins=len(arrays.distinct(changes.records)))
         for kind, counter in self._changed.items():
             rows = np.flatnonzero((changes.kinds == kind) & ~changes.implied)
             numbers, first, counts = np.unique(changes.numbers[rows], return_index=True, return_counts=True)

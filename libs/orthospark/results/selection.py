@@ -72,7 +72,7 @@ def select(result: ResultFolder, names: pa.Array, choice: Choice) -> Selection:
         result, encoded.dictionary, owners, ontology.index(scores["term"]), scores["score"].to_numpy(), records
     )
     if choice.genes:
-        keys = terms.pair_keys(rows.owners, rows.terms)
+        keys = arrays.pair_keys(rows.owners, rows.terms)
         order = np.lexsort((-rows.scores, keys))
         rows = rows.take(order[arrays.places_in_runs(keys[order]) == 0])
     called = np.concatenate([ontology.index(part.calls["term"]) for part in result.parts("calls")])
@@ -88,8 +88,8 @@ def _without_vague(rows: Selection, allowed: np.ndarray) -> Selection:
     """A vague term stays only as the ancestor of one that can be reported."""
     ontology = rows.result.ontology
     specific = rows.take(terms.most_specific(ontology, rows.owners, rows.terms, allowed))
-    implied = terms.pair_keys(*terms.with_ancestors(ontology, specific.owners, specific.terms))
-    return rows.take(terms.among(terms.pair_keys(rows.owners, rows.terms), implied))
+    implied = arrays.pair_keys(*terms.with_ancestors(ontology, specific.owners, specific.terms))
+    return rows.take(arrays.among(arrays.pair_keys(rows.owners, rows.terms), implied))
 
 
 def _chosen_scores(part: Evidence, ontology: Ontology, choice: Choice) -> pa.Table:

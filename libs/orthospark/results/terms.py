@@ -3,28 +3,8 @@
 import numpy as np
 
 from orthospark.core import arrays
-from orthospark.go.ontology import PROTEIN_BINDING, Ontology
-
-NOT_FOR_ANNOTATION = "gocheck_do_not_annotate"
-
-
-def pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One number for each pair, in the pairs' order."""
-    return first.astype(np.int64) << 32 | second.astype(np.uint32)
-
-
-def split_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return keys >> 32, keys.astype(np.int32)
-
-
-def distinct(keys: np.ndarray) -> np.ndarray:
-    """The keys, sorted and without repeats. On many integers this is far faster than np.unique's hashing."""
-    keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=keys[:1] - 1) != 0]
-
-
-def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
-    return arrays.positions_in(sorted_keys, keys) >= 0
+from orthospark.core.arrays import distinct, pair_keys, split_keys
+from orthospark.go.ontology import Ontology
 
 
 def lies_within(ontology: Ontology, terms: np.ndarray, ancestors: np.ndarray) -> np.ndarray:
@@ -46,9 +26,7 @@ def with_ancestors(ontology: Ontology, owners: np.ndarray, terms: np.ndarray) ->
 
 def reportable(ontology: Ontology, called: np.ndarray) -> np.ndarray:
     """The terms that may be the most specific: those that a run has `called`, and all others that are not vague."""
-    allowed = ~ontology.in_subset(NOT_FOR_ANNOTATION)
-    binding = ontology.index([PROTEIN_BINDING])
-    allowed[ontology.lineages(binding[binding >= 0])[1]] = False
+    allowed = ~ontology.vague
     allowed[called] = True
     return allowed
 
