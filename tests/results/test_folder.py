@@ -10,7 +10,7 @@ import pytest
 
 from orthospark.core import schemas
 from orthospark.core.errors import InputError
-from orthospark.go.ontology import Ontology, Term
+from orthospark.go.ontology import DO_NOT_ANNOTATE, Ontology, Term
 from orthospark.results import terms, tsv
 from orthospark.results.evidence import Evidence, ResultFolder
 from orthospark.results.folder import ResultWriter, claim, folder_name
@@ -118,7 +118,7 @@ def test_an_empty_cell_is_not_mistaken_for_its_neighbour():
 
 
 def test_most_specific_looks_through_terms_that_are_not_for_annotation():
-    vague = {"subsets": (terms.NOT_FOR_ANNOTATION,)}
+    vague = {"subsets": (DO_NOT_ANNOTATE,)}
     chain = [
         Term(1, "root", "BP"),
         Term(2, "a", "BP", (1,)),

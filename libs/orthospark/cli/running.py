@@ -57,13 +57,15 @@ def invoked(command: Callable[..., None]) -> Callable[..., None]:
     @flags.path("--config", "A TOML file of settings; see conf/defaults.toml.")
     @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting; may repeat.")
     @flags.switch("--quiet", "Print only warnings, errors and the result.")
-    @flags.switch("--debug", "Show a failure's traceback.")
+    @flags.switch("--debug", "Show a failure's traceback, and the JVM's own output.")
     @functools.wraps(command)
     def run(config: str | None, assignments: tuple[str, ...], quiet: bool, debug: bool, **options: Any) -> None:
+        from orthospark.cli.cache import cache_folder
         from orthospark.core.settings import load_settings
 
-        _start_logging(quiet)
+        _start_logging(logging.DEBUG if debug else logging.WARNING if quiet else logging.INFO)
         with contextlib.nullcontext() if debug else _told_briefly():
+            cache_folder()  # before Numba is imported
             settings = load_settings(config, flags.overrides(assignments))
             command(Invocation(settings, bool(re.search(r"\bs3a?://", repr(options)))), **options)
 
@@ -79,11 +81,11 @@ class _Elapsed(logging.Formatter):
         return without_credentials(f"[{minutes:02d}:{seconds:02d}] {kind}{record.getMessage()}")
 
 
-def _start_logging(quiet: bool) -> None:
+def _start_logging(level: int) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Elapsed())
     log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    log.setLevel(level)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import xxhash
 
 from orthospark.core import files
 from orthospark.core.errors import InputError
-from orthospark.download.versions import downloaded_version
+from orthospark.download.mirror import downloaded_version
 from orthospark.formats.orthodb import orthodb_version
 from orthospark.store.manifest import Recipe
 

@@ -4,6 +4,7 @@ A release is gathered in a hidden folder of its own, and takes the older one's p
 """
 
 import hashlib
+import posixpath
 import shutil
 import tarfile
 import tempfile
@@ -26,6 +27,12 @@ class _Receipt(msgspec.Struct):
     version: str
     identity: str  # also tells a release from its correction under the same name
     sizes: dict[str, int]
+
+
+def downloaded_version(path: str) -> str | None:
+    """The release of a folder that `mirror` filled, or of a file in one."""
+    receipt = files.join(path if files.is_folder(path) else posixpath.dirname(path), _RECEIPT)
+    return files.read_json(receipt)["version"] if files.exists(receipt) else None
 
 
 def mirror(folder: Path, look_up: Callable[[], Publication]) -> tuple[str, bool]:

@@ -218,7 +218,7 @@ class Annotator:
             command="reannotate" if request.previous else "annotate",
             proteome=request.name,
             date=provenance.date(),
-            versions=provenance.versions("pyspark", "numba") | release.recipe.versions,
+            versions=provenance.versions("numba") | {"spark": self.reference.spark.version} | release.recipe.versions,
             ontology=release.ontology_version,
             release=release.name,
             method=self.choices.method,
