@@ -9,7 +9,6 @@ from orthospark.core import arrays
 from orthospark.formats.truth import Truth
 from orthospark.go.metrics import Benchmark
 from orthospark.go.ontology import ASPECTS
-from orthospark.predictors.verdicts import pair_keys
 from orthospark.results.evaluation_inputs import read_methods
 from orthospark.results.evidence import ResultFolder
 
@@ -28,7 +27,7 @@ def count_flows(predictors: dict[str, str], consensus: str, truth: Truth) -> pd.
 
     owners, terms, scores, _ = judged(consensus)
     cutoffs = np.array([ResultFolder(consensus).run.cutoffs[aspect].score for aspect in ASPECTS])
-    confident = pair_keys(owners, terms)[scores >= cutoffs[aspects[terms]]]
+    confident = arrays.pair_keys(owners, terms)[scores >= cutoffs[aspects[terms]]]
     flows = pd.DataFrame(
         0, list(ASPECTS), [f"{KINDS[t, b]} to {KINDS[t, a]}" for t, b, a in product((True, False), repeat=3)]
     )
@@ -36,7 +35,7 @@ def count_flows(predictors: dict[str, str], consensus: str, truth: Truth) -> pd.
         owners, terms, scores, true = rows = judged(path)
         best = np.array([tally.curve().best for tally in benchmark.tallies(rows).values()])
         before = benchmark.levels(scores) > best[aspects[terms]]
-        after = arrays.positions_in(confident, pair_keys(owners, terms)) >= 0
+        after = arrays.positions_in(confident, arrays.pair_keys(owners, terms)) >= 0
         flows += np.bincount(aspects[terms] * 8 + 4 * ~true + 2 * ~before + ~after, minlength=flows.size).reshape(
             flows.shape
         )

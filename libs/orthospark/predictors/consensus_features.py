@@ -13,7 +13,6 @@ from orthospark.go.metrics import ratio
 from orthospark.go.ontology import ASPECTS, Ontology
 from orthospark.go.propagation import propagate
 from orthospark.go.similarity import most_similar
-from orthospark.predictors.verdicts import pair_keys
 
 UNTRAINED = "untrained score"
 _GRADES = 100  # scores count as different if they differ in hundredths
@@ -45,14 +44,14 @@ class Ballot:
         given = support["score"].fill_null(1).to_numpy()
         voters = pc.index_in(support["predictor"], pa.array(predictors, pa.string())).to_numpy()
         all_records, all_terms, _ = propagate(ontology, records, terms, given)
-        keys = pair_keys(all_records, all_terms)
+        keys = arrays.pair_keys(all_records, all_terms)
 
         def by_predictor(values: np.ndarray) -> np.ndarray:
             scores = np.zeros((len(predictors), len(keys)), np.float32)
             for voter, row in enumerate(scores):
                 own = voters == voter
                 own_records, own_terms, own_scores = propagate(ontology, records[own], terms[own], values[own])
-                row[np.searchsorted(keys, pair_keys(own_records, own_terms))] = own_scores
+                row[np.searchsorted(keys, arrays.pair_keys(own_records, own_terms))] = own_scores
             return scores
 
         scores = by_predictor(given)
@@ -69,8 +68,8 @@ class Ballot:
     def edges(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows of every candidate and of its parent."""
         children, places = arrays.spread(self.ontology.parent_offsets, self.terms)
-        parents = pair_keys(self.records[children], self.ontology.parents[places])
-        return children, np.searchsorted(pair_keys(self.records, self.terms), parents)
+        parents = arrays.pair_keys(self.records[children], self.ontology.parents[places])
+        return children, np.searchsorted(arrays.pair_keys(self.records, self.terms), parents)
 
     @cached_property
     def best(self) -> np.ndarray:
