@@ -126,6 +126,8 @@ def consensus_predict(
     with stages.stage("merge", f"{len(support.table):,} predictions for {len(proteins):,} proteins"):
         for evidence in merge_waves(spark, merger, proteins, support.table, go):
             writer.add(evidence)
+            merged = evidence.proteins["record"][-1].as_py() + 1
+            log.info("  %s", f"{merged:,} of {len(proteins):,} proteins merged")
     return writer.finish(run, information=merger.content, seconds=lambda: stages.seconds)
 
 
