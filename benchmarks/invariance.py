@@ -89,7 +89,11 @@ def main() -> None:
     for release in ("1", "crowded"):
         annotate(spark, fasta, store=store, out=str(work / release), release=release, model=1, read_only=True)
     before, after = donors(work / "1"), donors(work / "crowded")
-    row(f"Donors before: {len(before)}", f"gone with the copies: {len(before - after)}", f"new: {len(after - before)}")
+    row(
+        f"Donors before: {len(before)}",
+        f"gone, the copied one included: {len(before - after)}",
+        f"new: {len(after - before)}",
+    )
 
 
 if __name__ == "__main__":

@@ -25,8 +25,8 @@ from orthospark.go.ontology import PROTEIN_BINDING, Ontology, go_id
 
 SPECIES = ("arabidopsis", "human", "mouse", "zebrafish", "fly", "worm")
 SETS = {"Arabidopsis": SPECIES[:1], "Human": SPECIES[1:2], "Mixed": SPECIES}
-PER_SPECIES = 800  # of the hidden proteins are annotated and judged
-SETTINGS = load_settings(overrides={"search.max_hits": 30, "train.proteins": 6000})
+PER_SPECIES = 600  # of the hidden proteins are annotated and judged
+SETTINGS = load_settings(overrides={"search.max_hits": 30, "train.proteins": 4000})
 
 
 def is_test(sequence: str) -> bool:
@@ -64,7 +64,7 @@ def compare(spark: SparkSession, work: Path, release: str, truths: dict[str, Tru
     row("default", *map(thousandths, judged("default")))
     if sweep:
         row("k: mean F of the aspects for knn / og / knn+og", *truths)
-        for neighbours in (1, 5, 10, 15, 20, 30):
+        for neighbours in (1, 5, 15, 30):
             means = np.mean([judged(method, None, neighbours) for method in ("knn", "og", "knn+og")], axis=2)
             row(neighbours, *map(thousandths, means.T))
 

@@ -39,11 +39,11 @@ def hits_in(path: Path, sequences: dict[str, int]) -> dict[str, dict[int, float]
 
 
 def quality(found: dict[str, dict[int, float]], gold: dict[str, dict[int, float]]) -> tuple[float, float]:
-    """The share of the gold's best hits that were found, and the mean bit-score-weighted share of its top 10."""
+    """The share of the gold's best hits that were found, and the bit-score-weighted share of its top 10."""
     tops = {query: list(hits.items())[:10] for query, hits in gold.items()}
     best = statistics.mean(top[0][0] in found[query] for query, top in tops.items())
-    shares = (sum(b for hit, b in top if hit in found[q]) / sum(b for _, b in top) for q, top in tops.items())
-    return best, statistics.mean(shares)
+    top_hits = [(hit in found[query], bits) for query, top in tops.items() for hit, bits in top]
+    return best, sum(bits for is_found, bits in top_hits if is_found) / sum(bits for _, bits in top_hits)
 
 
 def compare_quality(spark: SparkSession, data: Path, plain: Path, folder: Path) -> None:

@@ -8,6 +8,8 @@ import click
 from orthospark.cli import flags
 from orthospark.cli.running import Invocation, invoked
 
+_SMALL_BUILD_BYTES = 10_000_000  # below which the JVM's optimising compiler costs more than it saves
+
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, type=click.Choice(["orthodb", "swissprot", "go", "taxonomy"]))
@@ -48,7 +50,11 @@ def build(run: Invocation, no_train: bool, **options: Any) -> None:
       orthospark build --store store --release 2027-01 --ontology data/go/go-basic.obo \\
         --swissprot data/swissprot/uniprot_sprot.dat.gz --taxonomy data/taxonomy
     """
-    run.call("build.build", light=False, train=not no_train, **options)
+    from orthospark.core import files
+
+    fasta_bytes = sum(files.info(path).size or 0 for path in options["fasta"])
+    is_small = not (options["orthodb"] or options["swissprot"]) and fasta_bytes < _SMALL_BUILD_BYTES
+    run.call("build.build", light=is_small, train=not no_train, **options)
 
 
 @click.command()
