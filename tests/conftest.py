@@ -25,6 +25,8 @@ def examples():
 def spark():
     from orthospark.cli.spark import start_spark
 
-    session = start_spark(load_settings(overrides={"spark.master": "local[2]", "spark.driver_memory": "2g"}).spark)
+    session = start_spark(
+        load_settings(overrides={"spark.master": "local[2]", "spark.driver_memory": "2g"}).spark, light=True
+    )
     yield session
     session.stop()
