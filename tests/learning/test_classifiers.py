@@ -28,9 +28,14 @@ def test_trees_give_xgboosts_own_margins_and_contributions(data, depth):
 
 def test_adaboost_gives_scikit_learns_own_decisions(data):
     from sklearn.ensemble import AdaBoostClassifier
+    from sklearn.tree import DecisionTreeClassifier
 
     features, labels, rows = data
-    theirs = AdaBoostClassifier(n_estimators=30, random_state=1).fit(rows, labels).decision_function(rows)
+    theirs = (
+        AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=30, random_state=1)
+        .fit(rows, labels)
+        .decision_function(rows)
+    )
     assert (
         np.corrcoef(theirs, fitting.fit_locally("adaboost", features, labels, 1, 30).margins(features))[0, 1] > 0.99999
     )

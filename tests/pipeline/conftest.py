@@ -2,9 +2,9 @@ import random
 import shutil
 from types import SimpleNamespace
 
-import dumps
 import pytest
 
+import dumps
 from orthospark.commands.build import build
 
 

@@ -2,11 +2,11 @@ import json
 import random
 from pathlib import Path
 
-import dumps
 import pyarrow as pa
 import pytest
-from dumps import branch, go, leaf
 
+import dumps
+from dumps import branch, go, leaf
 from orthospark.commands.annotate import annotate
 from orthospark.commands.build import build
 from orthospark.commands.status import status

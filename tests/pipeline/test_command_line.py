@@ -4,10 +4,10 @@ import sys
 import time
 from pathlib import Path
 
-import dumps
 import pytest
 from click.testing import CliRunner
 
+import dumps
 from orthospark.cli.main import main
 from orthospark.cli.watch import describe
 from orthospark.commands.status import status

@@ -3,11 +3,10 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
-import dumps
 import pytest
-from dumps import go, leaf, read_tsv, scores_in
-from publisher import Publisher
 
+import dumps
+from dumps import go, leaf, read_tsv, scores_in
 from orthospark.commands.annotate import annotate
 from orthospark.commands.build import build
 from orthospark.commands.reannotate import reannotate
@@ -16,6 +15,7 @@ from orthospark.commands.status import status
 from orthospark.commands.update import Outcome, update
 from orthospark.core.settings import load_settings
 from orthospark.store.results import read_results
+from publisher import Publisher
 
 
 def work_in(folder):

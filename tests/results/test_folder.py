@@ -127,7 +127,7 @@ def test_most_specific_looks_through_terms_that_are_not_for_annotation():
     ]
     owners, indexes = np.array([0, 0, 1, 1, 1]), np.array([1, 2, 1, 2, 3])
     ontology = Ontology.from_terms(chain)
-    assert terms.most_specific(ontology, owners, indexes, terms.reportable(ontology, [])).tolist() == [1, 0, 0, 0, 1]
+    assert terms.most_specific(ontology, owners, indexes).tolist() == [1, 0, 0, 0, 1]
 
 
 def test_many_small_proteomes_under_way_hold_no_open_files(tmp_path):

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import functools
+import gc
 import importlib
 import logging
 import re
@@ -63,6 +64,7 @@ def invoked(command: Callable[..., None]) -> Callable[..., None]:
         from orthospark.cli.cache import cache_folder
         from orthospark.core.settings import load_settings
 
+        gc.set_threshold(100_000)  # imports and parsers make many objects that last, and few cycles
         _start_logging(logging.DEBUG if debug else logging.WARNING if quiet else logging.INFO)
         with contextlib.nullcontext() if debug else _told_briefly():
             cache_folder()  # before Numba is imported

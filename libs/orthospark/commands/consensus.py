@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from pyspark.sql import SparkSession
 
-from orthospark.commands import provenance
-from orthospark.core import files
+from orthospark.core import files, provenance
 from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
 from orthospark.core.run import Run
@@ -111,7 +110,7 @@ def consensus_predict(
         command="consensus predict",
         proteome=name,
         date=provenance.date(),
-        versions=provenance.versions("pyspark"),
+        versions=provenance.versions() | {"spark": spark.version},
         ontology=go.version,
         release=reference.name if reference else None,
         method=METHOD,

@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orthospark.commands import provenance
-from orthospark.core import arrays, files
+from orthospark.core import arrays, files, provenance
 from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
 from orthospark.core.settings import Settings, load_settings

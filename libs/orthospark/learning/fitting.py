@@ -38,14 +38,19 @@ def from_booster(booster: "Booster") -> Forest:
 def fit_locally(kind: str, features: np.ndarray, labels: np.ndarray, seed: int, adaboost_trees: int) -> Linear | Forest:
     """A logistic, random_forest or adaboost classifier of features that have one row per feature."""
     from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+    from sklearn.tree import DecisionTreeClassifier
 
     if kind == "logistic":
         return _fit_logistic(np.nan_to_num(features.T).astype(np.float64), labels)
     rows = np.nan_to_num(features.T, nan=ABSENT)
     if kind == "adaboost":
-        boosted = AdaBoostClassifier(n_estimators=adaboost_trees, random_state=seed).fit(rows, labels)
-        stumps = zip((stump.tree_ for stump in boosted.estimators_), boosted.estimator_weights_, strict=False)
-        return _forest(0, (_from_sklearn(s, (s.value[:, 0].argmax(axis=1) - 0.5) * weight) for s, weight in stumps))
+        boosted = AdaBoostClassifier(
+            DecisionTreeClassifier(max_depth=2), n_estimators=adaboost_trees, random_state=seed
+        )
+        voters = zip(
+            (each.tree_ for each in boosted.fit(rows, labels).estimators_), boosted.estimator_weights_, strict=False
+        )
+        return _forest(0, (_from_sklearn(t, (t.value[:, 0].argmax(axis=1) - 0.5) * weight) for t, weight in voters))
     forest = RandomForestClassifier(FOREST_TREES, max_leaf_nodes=FOREST_LEAVES, max_samples=0.5, random_state=seed)
     trees = [estimator.tree_ for estimator in forest.fit(rows, labels).estimators_]
     # 4 (p - 1/2) is the straight line that touches the log-odds at p = 1/2.

@@ -28,7 +28,7 @@ def save_findings(store: Store, folder: str, found: Found, hashes: np.ndarray, q
 
 
 def load_findings(store: Store, proteomes: Sequence[Proteome], hashes: np.ndarray) -> list[Found]:
-    """What is stored for a wave's sorted hashes, by release. A sequence is taken from the first proteome that has it."""
+    """What is stored for a wave's sorted hashes, by release. The first proteome that has a sequence serves."""
 
     def read(folder: str, name: str) -> pa.Table:
         return files.read_arrow(store.path(folder, f"{name}.arrow"))

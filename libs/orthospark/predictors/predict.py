@@ -110,7 +110,7 @@ def _decide_by_taxon(
     scores, called = [SCORES.empty_table()], [SCORES.empty_table()]
     for kind, own_rules in enumerate(rules):
         part = scored.take(np.flatnonzero(row_kinds == kind))
-        table, rows = decide(part, knowledge.ontology, cutoffs, own_rules, knowledge.ontology.vague)
+        table, rows = decide(part, knowledge.ontology, cutoffs, own_rules)
         scores.append(table)
         called.append(table.take(rows))
     return _by_record(scores), _by_record(called)

@@ -10,7 +10,7 @@ from orthospark.core import arrays
 from orthospark.core.arrays import pair_keys
 from orthospark.core.run import Cutoff
 from orthospark.core.schemas import SCORE_SCALE, SCORES, Verdict
-from orthospark.go.ontology import ASPECTS, DO_NOT_ANNOTATE, Ontology
+from orthospark.go.ontology import ASPECTS, Ontology
 from orthospark.go.propagation import propagate
 
 
@@ -49,11 +49,10 @@ def decide(
     ontology: Ontology,
     cutoffs: Mapping[str, Cutoff],
     rules: TaxonRules | None = None,
-    vague: np.ndarray | None = None,
 ) -> tuple[pa.Table, np.ndarray]:
     """The SCORES table, and the numbers of its rows that hold the most specific confident terms.
 
-    A `vague` term may be confident, but is never the most specific; by default these are GO's do-not-annotate terms.
+    A vague term may be confident, but is never the most specific.
     """
     points = np.rint(scored.scores * SCORE_SCALE)
     needed = np.array([round(cutoffs[aspect].score * SCORE_SCALE) for aspect in ASPECTS])[ontology.aspects]
@@ -69,8 +68,7 @@ def decide(
         verdicts[rules.outside_clade[terms] & (verdicts != Verdict.PRIOR_ONLY)] = Verdict.OUTSIDE_CLADE
         verdicts[rules.forbidden[terms]] = Verdict.FORBIDDEN
 
-    vague = ontology.in_subset(DO_NOT_ANNOTATE) if vague is None else vague
-    reportable = (verdicts == Verdict.CONFIDENT) & ~vague[terms]
+    reportable = (verdicts == Verdict.CONFIDENT) & ~ontology.vague[terms]
     children, places = arrays.spread(ontology.parent_offsets, terms[reportable])
     reportable[_rows_at_or_above(ontology, pairs, records[reportable][children], ontology.parents[places])] = False
     table = pa.table([records, ontology.numbers[terms], best.astype(np.int16), verdicts], SCORES)

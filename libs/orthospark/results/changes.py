@@ -59,7 +59,7 @@ class Changes:
 
 def find_changes(links: Links, previous: Previous) -> Changes:
     calls = links.evidence.calls
-    old_calls, new_calls = _old_calls(previous, calls), _keys(calls)
+    old_calls, new_calls = _old_calls(previous), _keys(calls)
     keys = arrays.distinct(np.concatenate([old_calls, new_calls]))
     was_called, is_called = arrays.among(keys, old_calls), arrays.among(keys, new_calls)
     old_scores, was_confident = _look_up(previous.scores, keys)
@@ -100,12 +100,10 @@ def _keys(table: pa.Table) -> np.ndarray:
     return arrays.pair_keys(table["record"].to_numpy(), table["term"].to_numpy())
 
 
-def _old_calls(previous: Previous, calls: pa.Table) -> np.ndarray:
+def _old_calls(previous: Previous) -> np.ndarray:
     confident = previous.scores.filter(previous.scores["verdict"].to_numpy() == Verdict.CONFIDENT)
     records, indexes = confident["record"].to_numpy(), previous.ontology.index(confident["term"])
-    called = arrays.positions_in(previous.ontology.numbers, calls["term"].to_numpy())
-    allowed = terms.reportable(previous.ontology, called[called >= 0])
-    return _keys(confident)[terms.most_specific(previous.ontology, records, indexes, allowed)]
+    return _keys(confident)[terms.most_specific(previous.ontology, records, indexes)]
 
 
 def _look_up(scores: pa.Table, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -187,8 +187,7 @@ class Explanation:
 
     def _fallbacks(self, term: int) -> np.ndarray:
         confident = np.array([above for above in self._ontology.ancestors_of(term) if self._is_confident(above)], int)
-        allowed = terms.reportable(self._ontology, self._links.call_terms)
-        return confident[terms.most_specific(self._ontology, np.zeros_like(confident), confident, allowed)][:_RELATIVES]
+        return confident[terms.most_specific(self._ontology, np.zeros_like(confident), confident)][:_RELATIVES]
 
     def _best_candidates(self) -> list[int]:
         if self._outcome != Outcome.WEAK_EVIDENCE:

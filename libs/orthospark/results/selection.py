@@ -75,19 +75,17 @@ def select(result: ResultFolder, names: pa.Array, choice: Choice) -> Selection:
         keys = arrays.pair_keys(rows.owners, rows.terms)
         order = np.lexsort((-rows.scores, keys))
         rows = rows.take(order[arrays.places_in_runs(keys[order]) == 0])
-    called = np.concatenate([ontology.index(part.calls["term"]) for part in result.parts("calls")])
-    allowed = terms.reportable(ontology, called)
     if not choice.every_score:
-        rows = _without_vague(rows, allowed)
+        rows = _without_vague(rows)
     if not choice.ancestors:
-        return rows.take(terms.most_specific(ontology, rows.owners, rows.terms, allowed if slim is None else slim))
+        return rows.take(terms.most_specific(ontology, rows.owners, rows.terms, slim))
     return rows if slim is None else rows.take(slim[rows.terms])
 
 
-def _without_vague(rows: Selection, allowed: np.ndarray) -> Selection:
+def _without_vague(rows: Selection) -> Selection:
     """A vague term stays only as the ancestor of one that can be reported."""
     ontology = rows.result.ontology
-    specific = rows.take(terms.most_specific(ontology, rows.owners, rows.terms, allowed))
+    specific = rows.take(terms.most_specific(ontology, rows.owners, rows.terms))
     implied = arrays.pair_keys(*terms.with_ancestors(ontology, specific.owners, specific.terms))
     return rows.take(arrays.among(arrays.pair_keys(rows.owners, rows.terms), implied))
 

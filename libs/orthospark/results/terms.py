@@ -24,17 +24,12 @@ def with_ancestors(ontology: Ontology, owners: np.ndarray, terms: np.ndarray) ->
     return split_keys(distinct(pair_keys(owners[positions], ancestors)[~ontology.is_root[ancestors]]))
 
 
-def reportable(ontology: Ontology, called: np.ndarray) -> np.ndarray:
-    """The terms that may be the most specific: those that a run has `called`, and all others that are not vague."""
-    allowed = ~ontology.vague
-    allowed[called] = True
-    return allowed
-
-
-def most_specific(ontology: Ontology, owners: np.ndarray, terms: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """Of sorted rows that include their ancestors, the allowed ones that have no allowed one below them."""
+def most_specific(
+    ontology: Ontology, owners: np.ndarray, terms: np.ndarray, slim: np.ndarray | None = None
+) -> np.ndarray:
+    """Of sorted rows with their ancestors, the lowest among the slim's terms or else all but vague ones."""
     keys = pair_keys(owners, terms)
-    barred = ~allowed[terms]
+    barred = (ontology.vague if slim is None else ~slim)[terms]
     covered = np.zeros(len(keys), bool)
     front = np.flatnonzero(~barred)
     while len(front):
