@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 from Bio.SeqIO.FastaIO import SimpleFastaParser
 from pyspark.sql import SparkSession
+from xopen import xopen
 
 from orthospark.cli.spark import start_spark
 from orthospark.core import files
@@ -86,7 +87,7 @@ def read_fasta(path: Path | str) -> Iterator[tuple[str, str]]:
 
 def write_fasta(path: Path, records: Iterable[tuple[str, str]]) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as file:
+    with xopen(path, "w", compresslevel=1, threads=0) as file:
         file.writelines(f">{header}\n{sequence}\n" for header, sequence in records)
     return str(path)
 

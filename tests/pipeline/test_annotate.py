@@ -90,6 +90,9 @@ def test_results_are_in_delta_and_stored_hits_are_reused(spark, store, world, pl
     assert 0 < run_of(tmp_path / "b")["counts"]["search_work"] < run_of(tmp_path / "a")["counts"]["search_work"] / 20
     assert [line for line in scores_in(tmp_path / "b") if not line.startswith("new")] == scores_in(plain)
 
+    junk = dumps.write_fasta(tmp_path / "junk.fasta", {"a": "12"})
+    assert annotate(spark, junk, store=store, out=tmp_path / "c", read_only=True)[0].counts["invalid"] == 1
+
     row = read_results(spark, store).where("proteome = 'alga' AND protein = 'q1'").first()
     stored = [f"q1\t{go(term)}\t{score / 1000:.3f}" for term, score in zip(row.terms, row.scores, strict=True)]
     assert stored == [line for line in scores_in(plain) if line.startswith("q1\t")]
@@ -171,6 +174,12 @@ def test_outside_hits_replace_the_search_unless_they_are_of_another_release(spar
     )
     with pytest.raises(InputError, match="probably made against another release"):
         annotate(spark, world.fasta, out=str(tmp_path / "stale"), hits=str(stale), **options)
+
+
+def test_ids_that_another_file_cannot_tell_apart_are_refused(spark, built, world, plain, tmp_path):
+    (tmp_path / "twice.fasta").write_text(f">q0\n{world.ancestors[9]}\n>q0\n{world.queries['q0']}\n")
+    with pytest.raises(InputError, match="line 3: this id was used before"):
+        annotate(spark, tmp_path / "twice.fasta", store=built, out=tmp_path / "out", hits=plain / "hits.tsv")
 
 
 def test_an_outside_predictor_is_merged_and_named_in_the_evidence(spark, built, world, tmp_path):

@@ -9,12 +9,15 @@ import dumps
 from dumps import branch, go, leaf
 from orthospark.commands.annotate import annotate
 from orthospark.commands.build import build
+from orthospark.commands.remove import remove
 from orthospark.commands.status import status
 from orthospark.commands.train import train
 from orthospark.core import schemas
 from orthospark.core.errors import BusyError, InputError
+from orthospark.core.progress import log
 from orthospark.core.settings import load_settings
 from orthospark.formats.obo import read_ontology
+from orthospark.pipeline import staging
 from orthospark.pipeline.labels import LabelCodec
 from orthospark.store import delta
 from orthospark.store.store import Store
@@ -95,6 +98,29 @@ def test_a_truncated_dump_is_named_and_leaves_nothing(spark, store, world, tmp_p
         build(spark, store=store, release="r2", orthodb=dump, ontology=world.others["ontology"])
     assert list(status(store=store).manifest.releases) == ["r1"]
     assert not list(Path(store, "staging").iterdir())
+
+
+def test_a_store_may_share_an_oddly_named_folder_with_its_sources_and_the_users_files(
+    spark, world, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr(staging, "REPORT_SECONDS", 0.001)
+    folder = Path(dumps.write_dump(tmp_path / "a [1] {b}*%", world.genes))
+    own = [folder / name / "mine.txt" for name in ("models", "releases", "staging", "proteomes")]
+    for path in own:
+        path.parent.mkdir()
+        path.write_text("kept")
+    options = {"store": folder / "store", "release": "r", "orthodb": folder, "ontology": Path(world.others["ontology"])}
+    with caplog.at_level("INFO", "orthospark"):
+        monkeypatch.setattr(log, "propagate", True)
+        assert not build(spark, train=False, **options).champions
+    assert "sequences, " in caplog.text
+    assert "default" in build(spark, **options).champions
+
+    build(spark, store=folder, release="r", train=False, **world.others)
+    with pytest.raises(InputError, match="no release ''"):
+        remove(spark, store=folder, release="")
+    remove(spark, store=folder, release="r")
+    assert [list(path.parent.iterdir()) for path in own] == [[path] for path in own]
 
 
 def test_a_second_writer_of_releases_is_turned_away(spark, store, world):

@@ -13,6 +13,7 @@ from orthospark.commands.reannotate import reannotate
 from orthospark.commands.remove import remove
 from orthospark.commands.status import status
 from orthospark.commands.update import Outcome, update
+from orthospark.core.errors import InputError
 from orthospark.core.settings import load_settings
 from orthospark.store.results import read_results
 from publisher import Publisher
@@ -51,6 +52,14 @@ def test_reannotation_equals_a_fresh_run_over_generated_releases(spark, store, b
     remove(spark, store=store, release="r1")
     assert len(list(sequences.glob("attempt=*"))) == 3
     assert [read_results(spark, store, release).count() for release in ("r1", "r4")] == [62, 62]
+
+    changes = (again / "changes.tsv").read_text()
+    remove(spark, store=store, release="r3")
+    reannotate(spark, store=store, out=str(again.parent))
+    assert (again / "changes.tsv").read_text() == changes
+    annotate(spark, world.fasta, store=store, out=str(tmp_path / "knn"), method="knn")
+    with pytest.raises(InputError, match="another run's results"):
+        reannotate(spark, store=store, out=str(again.parent))
 
 
 def test_update_follows_releases_and_stops_at_a_worse_one(spark, store, world, tmp_path):

@@ -193,3 +193,13 @@ def test_folder_names_are_safe_and_distinct():
     assert len(set(names)) == len(odd)
     assert all(0 < len(name) < 100 and name[0] != "." and not set(name) & set("/\\\n") for name in names)
     assert not {"report.html", "evidence"} & set(names)
+
+
+def test_the_slower_of_two_runs_into_one_folder_leaves_the_others_results(tmp_path):
+    slower = ResultWriter(str(tmp_path), "other", toy.ONTOLOGY)
+    slower.add(toy.evidence())
+    toy.write(tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="in the meantime"):
+        slower.finish(toy.run("other"))
+    assert contents(tmp_path) == before

@@ -6,9 +6,7 @@ import time
 
 from pyspark.sql import SparkSession
 
-from orthospark.core.progress import log
-
-_INTERVAL_SECONDS = 30
+from orthospark.core.progress import REPORT_SECONDS, log
 
 
 def watch_tasks(spark: SparkSession) -> None:
@@ -20,7 +18,7 @@ def _watch(spark: SparkSession) -> None:
     first_seen: dict[int, tuple[float, int]] = {}
     with contextlib.suppress(Exception):  # the session may end at any time
         while True:
-            time.sleep(_INTERVAL_SECONDS)
+            time.sleep(REPORT_SECONDS)
             for stage in filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())):
                 done, now = stage.numCompletedTasks, time.monotonic()
                 since, done_then = first_seen.setdefault(stage.stageId, (now, done))

@@ -12,11 +12,11 @@ from orthospark.core import files, provenance
 from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
 from orthospark.core.settings import Settings, load_settings
-from orthospark.formats.fasta import find_proteomes, proteome_name, read_proteome
+from orthospark.formats.fasta import find_proteomes, proteome_name, read_proteome, require_distinct_ids
 from orthospark.formats.predictions import read_predictions
 from orthospark.formats.sheet import Sample, read_samples
 from orthospark.learning.term_model import TermModel
-from orthospark.pipeline.annotation import RESULT_SETTINGS, Annotator
+from orthospark.pipeline.annotation import Annotator, result_settings
 from orthospark.pipeline.outside_hits import outside_hits
 from orthospark.pipeline.proteome import Request
 from orthospark.pipeline.reference import Reference
@@ -71,7 +71,7 @@ def annotate(
         method=method,
         model=str(model) if model else None,
         exclude_identical=exclude_identical,
-        settings=settings.recorded(*RESULT_SETTINGS),
+        settings=result_settings(settings),
     )
     annotator = Annotator(reference, choices, settings, stages, replace=replace)
     consensus = TermModel.load(model_folder(consensus_model, store)) if consensus_model else None
@@ -92,6 +92,8 @@ def annotate(
             request = Request(sample.name, folders[sample.name], read_proteome(sample.fasta), sample.taxon)
             if not (read_only or replace):
                 results.require_free_name(source, sample.name, results.sequences_digest(request.proteins), sample.fasta)
+            if sample.predictors or hits:
+                require_distinct_ids(request.proteins, sample.fasta)
             if sample.predictors:
                 request = _with_outside(request, sample.predictors, consensus, reference)
             if hits:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pyspark.sql import SparkSession
 
+from orthospark.commands import train as training
 from orthospark.commands.recipes import stamped
 from orthospark.core import files
 from orthospark.core.errors import InputError
@@ -63,7 +64,9 @@ def build(
         advice = "choose another name, or free this one with `orthospark remove`"
         raise InputError(f"release {release!r} exists, and was built from other files or settings; {advice}", store)
     log.info("release %s is already built from these files", release)
-    return built
+    if train and "default" not in built.champions:
+        training.train(spark, store=store, release=release, settings=settings)
+    return target.release(release)
 
 
 def _require_sound(name: str, recipe: Recipe) -> None:

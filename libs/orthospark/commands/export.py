@@ -46,7 +46,7 @@ def export(
     merges isoforms by "header", a table or a GFF3 file. `ancestors` defaults to what the format's readers need. `gff3`
     is the file to add terms to. `taxon`, `database`, `assigned_by` and `reference` fill those columns of a GAF.
     """
-    format = format.lower()
+    format, out = format.lower(), str(out)
     results = open_results(folder)
     _check_options(format, min_score, gff3, len(results))
     writers: dict[str, Callable[[Iterable[Selection]], exports.Text]] = {

@@ -12,12 +12,14 @@ from orthospark.store.manifest import Recipe
 
 def stamped(recipe: Recipe) -> Recipe:
     """With the versions and a fingerprint of its files as they are now."""
-    described = []
+    described: list[tuple[str, int, int]] = []
     for path in recipe.paths:
         if not files.exists(path):
             raise InputError("no such file or folder", path)
-        for member in map(files.info, files.list_folder(path) if files.is_folder(path) else [path]):
-            described.append((member.base_name, member.size, member.mtime_ns if member.is_file else None))
+        members = map(files.info, files.list_folder(path) if files.is_folder(path) else [path])
+        described += [
+            (m.base_name, m.size, m.mtime_ns) for m in members if m.is_file and not m.base_name.startswith(".")
+        ]
     versions = {"orthodb": orthodb_version(recipe.orthodb)} if recipe.orthodb else {}
     folders = {"swissprot": recipe.swissprot, "go": recipe.ontology, "taxonomy": recipe.taxonomy}
     versions |= {source: found for source, path in folders.items() if path and (found := downloaded_version(path))}

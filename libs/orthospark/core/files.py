@@ -27,7 +27,7 @@ _DECOMPRESSION_ERRORS = ("zlib", "isal", "zstd", "lzma", "gzip")
 
 
 def is_remote(path: str) -> bool:
-    return bool(_URI.match(path)) and not path.startswith("file://")
+    return bool(_URI.match(os.fspath(path))) and not os.fspath(path).startswith("file://")
 
 
 def absolute(path: str | os.PathLike[str]) -> str:
@@ -46,7 +46,7 @@ def join(folder: str, *names: str) -> str:
 
 
 def name_of(path: str) -> str:
-    return posixpath.basename(path.rstrip("/"))
+    return posixpath.basename(os.fspath(path).rstrip("/"))
 
 
 def hadoop_uri(path: str) -> str:
@@ -70,7 +70,7 @@ def _remote_root(scheme: str, authority: str) -> tuple[fs.FileSystem, str]:
 
 
 def _locate(path: str) -> tuple[fs.FileSystem, str]:
-    parts = _URI.match(path)
+    parts = _URI.match(os.fspath(path))
     if parts is None or not is_remote(path):
         return fs.LocalFileSystem(), absolute(path)
     system, root = _remote_root(parts[1], parts[2])

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 log = logging.getLogger("orthospark")
 
+REPORT_SECONDS = 30  # between two signs of life within a stage
+
 
 class Stages:
     """Times named stages. A stage that runs once per wave adds up."""

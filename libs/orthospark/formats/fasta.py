@@ -16,6 +16,7 @@ from orthospark.formats import sequences, text
 MAX_PROTEINS = 5_000_000
 
 _COMPRESSION = r"(\.(gz|bgz|bz2|xz|zst|zstd))?$"
+_REPEATED = "repeated id"
 _FASTA_SUFFIX = r"\.(fasta|faa|fa|fas|fsa|pep|aa|prot|mpfa)"
 
 
@@ -119,10 +120,18 @@ def _renamed(proteins: pa.Table) -> pa.Table:
         while (new := f"{name or 'unnamed'}_{uses[name]}") in taken:
             uses[name] += 1
         taken.add(new)
-        note = f"repeated id {name}, renamed" if name else "the header has no id"
+        note = f"{_REPEATED} {name}, renamed" if name else "the header has no id"
         names[place], notes[place] = new, "; ".join(filter(None, [note, notes[place]]))
     columns = dict(zip(proteins.column_names, proteins.columns, strict=True))
     return pa.table(columns | {"protein": names, "notes": notes}, schemas.PROTEINS)
+
+
+def require_distinct_ids(proteins: pa.Table, path: str) -> None:
+    """For when another file names these proteins."""
+    repeats = proteins.filter(pc.starts_with(proteins["notes"], _REPEATED))
+    if len(repeats):
+        problem = "this id was used before, so --hits or --with could not tell the records apart; make the ids distinct"
+        raise InputError(problem, path, repeats["line"][0].as_py())
 
 
 def proteome_name(path: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -34,20 +35,36 @@ from orthospark.search.lists import Policy
 from orthospark.store import delta, results
 from orthospark.store.manifest import Choices, Proteome, new_attempt, now
 
-RESULT_SETTINGS = ("search", "paper", "cutoff")  # the sections that results depend on, and `reannotate` repeats
+
+def result_settings(settings: Settings) -> dict[str, Any]:
+    """The settings that results depend on, and that `reannotate` therefore repeats."""
+    recorded = settings.recorded("search", "paper", "cutoff")
+    del recorded["search"]["wave_size"], recorded["search"]["block_residues"]
+    return recorded
 
 
 class Annotator:
     """Annotates any number of proteomes on one release, with one set of choices."""
 
     def __init__(
-        self, reference: Reference, choices: Choices, settings: Settings, stages: Stages, *, replace: bool = False
+        self,
+        reference: Reference,
+        choices: Choices,
+        settings: Settings,
+        stages: Stages,
+        *,
+        replace: bool = False,
+        model: str | None = None,
     ) -> None:
+        """`model` pins a version for this run alone."""
         self.reference, self.choices, self.stages, self._replace = reference, choices, stages, replace
         self.settings = settings.changed(choices.settings)
         store, method = reference.store, choices.method
-        self.model_entry = store.model(reference.release, method, choices.model) if needs_model(method) else None
+        self.model_entry = (
+            store.model(reference.release, method, model or choices.model) if needs_model(method) else None
+        )
         self.model = reference.load_model(self.model_entry) if self.model_entry else None
+        self.model_attempt = self.model_entry.attempt if self.model_entry else None
         self.cutoffs = method_cutoffs(method, self.model, self.settings)
         self.policy = Policy.of(self.settings, exclude_identical=choices.exclude_identical)
         self._stored = [stored for stored in store.proteomes() if stored.release_attempt == reference.release.attempt]
@@ -186,7 +203,7 @@ class Annotator:
         scores, old_hits = results.stored_outcome(store, previous, piece.records)
         old = Reference(self.reference.spark, store, store.release(previous.release))
         donors = old.donors(old_hits["donor"].to_numpy(), ["hash", "terms"])
-        model_changed = previous.model_attempt != (self.model_entry and self.model_entry.attempt)
+        model_changed = previous.model_attempt != self.model_attempt
         return Previous(old.knowledge.ontology, scores, old_hits, donors, model_changed)
 
     def _finish(self, proteome: Ongoing) -> Summary:
@@ -227,7 +244,7 @@ class Annotator:
             cutoffs=merger.cutoffs if merger else self.cutoffs,
             organism=placement.organism,
             predictors=[OWN_PREDICTOR, *request.predictors] if merger else [],
-            settings={**self.settings.recorded(*RESULT_SETTINGS), "exclude_identical": self.choices.exclude_identical},
+            settings={**result_settings(self.settings), "exclude_identical": self.choices.exclude_identical},
             notes=[*request.notes, *placement.notes, *release.notes],
             counts={"reused_searches": proteome.reused, "search_work": proteome.search_work},
         )
@@ -245,7 +262,7 @@ class Annotator:
             choices=self.choices,
             taxon=request.taxon,
             predictors=tuple(request.predictors),
-            model_attempt=self.model_entry.attempt if self.model_entry else None,
+            model_attempt=self.model_attempt,
             search_key=self.policy.key if request.hits is None else None,
             result_files=tuple(proteome.result_files),
             findings=tuple(proteome.findings),

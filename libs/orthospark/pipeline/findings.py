@@ -41,11 +41,11 @@ def load_findings(store: Store, proteomes: Sequence[Proteome], hashes: np.ndarra
 
     releases = {release.attempt: release for release in store.manifest().releases.values()}
     folders = [(p.release_attempt, folder) for p in proteomes if p.release_attempt in releases for folder in p.findings]
-    missing = np.ones(len(hashes), bool)
+    missing = np.append(np.ones(len(hashes), bool), False)  # the last is for position -1
     parts = defaultdict(list)
     with ThreadPoolExecutor(8) as pool:
         for (release, folder), positions in zip(folders, pool.map(positions_of, [f for _, f in folders]), strict=True):
-            positions[(positions >= 0) & ~missing[positions]] = -1
+            positions[~missing[positions]] = -1
             if len(taken := positions[positions >= 0]):
                 missing[taken] = False
                 tables = [_renumbered(read(folder, name), positions) for name in ("lists", "alignments")]

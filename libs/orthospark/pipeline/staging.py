@@ -1,10 +1,11 @@
 """The first step of a build: each source file is streamed once into Parquet parts, which Spark can read in parallel."""
 
 import itertools
+import re
 import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
 
 from orthospark.core import arrays, files, schemas
+from orthospark.core.progress import REPORT_SECONDS, log
 from orthospark.formats.sources import Source
 from orthospark.pipeline.labels import LabelCodec
 from orthospark.search.sketches import sketches
@@ -35,6 +38,7 @@ _SCHEMAS = {
     "group_names": pa.schema([("key", pa.int64()), *schemas.SOURCE_GROUP_NAMES]),
 }
 _STREAMS_AT_ONCE = 4
+_REPORTED = ("sequences", "genes", "members")
 
 
 @dataclass(frozen=True)
@@ -60,21 +64,31 @@ class Staging:
                 (number, given, stream) for number, given in enumerate(inputs) for stream in given.source.streams
             ]
             try:
-                for finished in as_completed([pool.submit(self._drain, *stream) for stream in streams]):
-                    finished.result()
+                running = {pool.submit(self._drain, *stream) for stream in streams}
+                while running:
+                    finished, running = wait(running, REPORT_SECONDS, FIRST_EXCEPTION)
+                    for stream in finished:
+                        stream.result()
+                    if running:
+                        log.info("  %s so far", ", ".join(f"{self.total(name):,} {name}" for name in _REPORTED))
             finally:
                 self._stopped.set()  # one bad file must not wait for a good one of 40 GB
 
     def total(self, name: str) -> int:
-        return sum(count for (_, counted), count in self.counts.items() if counted == name)
+        with self._counting:
+            return sum(count for (_, counted), count in self.counts.items() if counted == name)
 
     def table(self, name: str) -> DataFrame:
-        return self.spark.read.schema(from_arrow_schema(_SCHEMAS[name])).parquet(self._location(name))
+        return self._read(name, from_arrow_schema(_SCHEMAS[name]))
 
     def keep(self, name: str, rows: DataFrame) -> DataFrame:
         """Compute rows once, for several uses."""
         rows.write.parquet(self._location(name))
-        return self.spark.read.schema(rows.schema).parquet(self._location(name))
+        return self._read(name, rows.schema)
+
+    def _read(self, name: str, schema: StructType) -> DataFrame:
+        unglobbed = re.sub(r"[][{}*?\\]", r"\\\g<0>", self._location(name))
+        return self.spark.read.schema(schema).parquet(unglobbed)
 
     def _location(self, name: str) -> str:
         return files.hadoop_uri(files.join(self.folder, name))

@@ -99,6 +99,7 @@ class ResultWriter:
     def __init__(self, out: str, proteome: str, ontology: Ontology) -> None:
         self._out, self._proteome, self._ontology = out, proteome, ontology
         self._drafts = ExitStack()
+        self._found_run = files.info(self._path(layout.RUN)).mtime_ns
         self._evidence = EvidenceWriter(self._drafts, out)
         self._scores = tables.ScoreFile(self._drafts, self._path(layout.SCORES), ontology)
         self._annotations = self._sheet(layout.ANNOTATIONS, tables.ANNOTATION_COLUMNS)
@@ -138,6 +139,10 @@ class ResultWriter:
         both are for the report. `seconds` is asked when all else is written.
         """
         with self._drafts:
+            if files.info(self._path(layout.RUN)).mtime_ns not in (None, self._found_run):
+                raise InputError(
+                    "another run has put its results here in the meantime; choose another folder", self._out
+                )
             self._scores.flush()
             self._evidence.add_ontology(self._ontology)
             for stale in (layout.RUN, layout.CHANGES, layout.MEMBERS):

@@ -45,17 +45,11 @@ def read(spark: SparkSession, store: Store, table: str, attempts: Collection[str
     return rows.where(F.col("attempt").isin(list(attempts)))
 
 
-def attempts_in(store: Store, table: str) -> set[str]:
-    """The attempts that have files in a table, finished or not."""
-    names = map(files.name_of, files.list_folder(store.path("tables", table)))
-    return {name.removeprefix("attempt=") for name in names if name.startswith("attempt=")}
-
-
 def delete(spark: SparkSession, store: Store, table: str, attempts: Collection[str]) -> None:
     """Delete attempts that the manifest no longer names, and free their space at once."""
     from delta.tables import DeltaTable
 
-    present = sorted(attempts_in(store, table).intersection(attempts))
+    present = sorted(store.attempts_in("tables", table).intersection(attempts))
     if present and _commits(store, table):
         with store.lock(f"table-{table}"):
             location = files.hadoop_uri(store.path("tables", table))
@@ -69,8 +63,7 @@ def sweep_releases(spark: SparkSession, store: Store) -> None:
     manifest = store.manifest(missing_ok=True)
     kept = {release.attempt for release in manifest.releases.values()} | set(manifest.models)
     for table in RELEASE_TABLES:
-        delete(spark, store, table, attempts_in(store, table) - kept)
+        delete(spark, store, table, store.attempts_in("tables", table) - kept)
     for folder in ("releases", "models", "staging"):
-        for path in files.list_folder(store.path(folder)):
-            if files.name_of(path) not in kept or folder == "staging":
-                files.remove(path)
+        for attempt in store.attempts_in(folder) - kept:
+            files.remove(store.path(folder, attempt))

@@ -1,6 +1,7 @@
 """What a store holds. Rows and files that no entry here names belong to an unfinished or replaced attempt."""
 
 import itertools
+import re
 import secrets
 import time
 from collections.abc import Iterable
@@ -15,6 +16,11 @@ FORMAT_VERSION = 1
 def new_attempt() -> str:
     """The tag of one try at writing a release, a model or a proteome. It is safe in paths and predicates."""
     return f"{int(time.time())}-{secrets.token_hex(8)}"
+
+
+def attempts_among(names: Iterable[str]) -> set[str]:
+    """A store may share its folder with the user's own files, and those are never swept."""
+    return {name for name in names if re.fullmatch(r"[0-9]{10,}-[0-9a-f]{16}", name)}
 
 
 def age_of(attempt: str) -> timedelta:

@@ -117,6 +117,6 @@ def free(spark: SparkSession, store: Store, attempts: Collection[str]) -> None:
 
 def abandoned(store: Store) -> Iterable[str]:
     """The attempts of runs that were interrupted long ago."""
-    present = delta.attempts_in(store, TABLE).union(map(files.name_of, files.list_folder(store.path("proteomes"))))
+    present = store.attempts_in("tables", TABLE) | store.attempts_in("proteomes")
     unnamed = present.difference(proteome.attempt for proteome in store.proteomes())
     return [attempt for attempt in unnamed if age_of(attempt) > _ABANDONED_AFTER]

@@ -10,7 +10,7 @@ import xxhash
 from orthospark.core import files
 from orthospark.core.errors import InputError
 from orthospark.store.lock import locked
-from orthospark.store.manifest import FORMAT_VERSION, Manifest, Model, Proteome, Release
+from orthospark.store.manifest import FORMAT_VERSION, Manifest, Model, Proteome, Release, attempts_among
 
 COMMIT_WAIT_SECONDS = 900
 
@@ -21,6 +21,11 @@ class Store:
 
     def path(self, *names: str) -> str:
         return files.join(self.root, *names)
+
+    def attempts_in(self, *folder: str) -> set[str]:
+        """The attempts that have files in a folder or a table, finished or not."""
+        names = map(files.name_of, files.list_folder(self.path(*folder)))
+        return attempts_among(name.removeprefix("attempt=") for name in names)
 
     def manifest(self, *, missing_ok: bool = False) -> Manifest:
         path = self.path("manifest.json")
@@ -39,10 +44,10 @@ class Store:
     def release(self, name: str | None = None) -> Release:
         """The named release, or the current one."""
         manifest = self.manifest()
-        name = name or manifest.current
+        name = manifest.current if name is None else name
         if name not in manifest.releases:
             known = ", ".join(manifest.releases) or "none; `orthospark build` makes one"
-            wanted = f"release {name!r}" if name else "current release"
+            wanted = f"release {name!r}" if name is not None else "current release"
             raise InputError(f"the store has no {wanted}. Its releases: {known}", self.root)
         return manifest.releases[name]
 
