@@ -14,7 +14,9 @@ from pathlib import Path
 import harness
 from harness import ORTHOSPARK, row
 from orthospark.cli.main import main as orthospark
+from orthospark.cli.spark import start_spark
 from orthospark.commands.status import status
+from orthospark.core.settings import load_settings
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 # A command is killed as soon as a new file matches.
@@ -59,7 +61,7 @@ def state(store: Path) -> object:
 def main() -> None:
     work = harness.parser_for(__doc__, "work").parse_args().work / "kills"
     shutil.rmtree(work, ignore_errors=True)
-    harness.session()
+    spark = start_spark(load_settings().spark, light=True)
     store, before, sample = work / "store", work / "before", EXAMPLES / "sample.fasta"
     records = list(harness.read_fasta(EXAMPLES / "reference.fasta.gz"))
     building = [
@@ -111,7 +113,7 @@ def main() -> None:
         for pattern in POINTS[name]:
             shutil.rmtree(store)
             shutil.copytree(before, store)
-            harness.session()._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()  # the tables went back in time
+            spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()  # the tables went back in time
             was_killed = kill_at(pattern, store, words)
             seen = states.get(repr(state(store)), "A MIX")
             run(*words)

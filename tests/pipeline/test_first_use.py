@@ -37,8 +37,11 @@ def test_the_readmes_three_commands_run_and_the_constraints_hold(spark, world, t
     dumps.write_fasta(tmp_path / "proteins.faa", {f"{name} OX=3702": text for name, text in world.queries.items()})
     with Publisher(tmp_path / "site") as site:
         site.publish_swissprot("2027_01", "".join(map(entry, world.genes)))
+        union = "NCBITaxon_Union:0000001"
         site.publish_go(
-            dumps.ontology_text(), constraints=f"[Term]\nid: {animal}\nrelationship: RO:0002162 NCBITaxon:33208\n"
+            dumps.ontology_text(),
+            constraints=f"[Term]\nid: {animal}\nrelationship: RO:0002162 {union}\n",
+            groupings=f"[Term]\nid: {union}\nunion_of: NCBITaxon:33208\nunion_of: NCBITaxon:2\n",
         )
         nodes = "".join(f"{taxon}\t|\t{parent}\t|\tno rank\t|\n" for taxon, parent in PARENTS.items())
         site.publish_taxonomy(nodes, "".join(f"{t}\t|\ttaxon {t}\t|\t\t|\tscientific name\t|\n" for t in PARENTS))
@@ -75,7 +78,7 @@ def test_a_full_disk_is_named_and_loses_nothing(spark, built, world, small_disk,
         "--no-train",
     ]
     annotating = ["annotate", world.fasta, f"--out={tmp_path / 'out'}"]
-    for spare in (20_000, 130_000):  # so that Python's writes fail first, and then the JVM's
+    for spare in (20_000, 70_000):  # so that different writes fail
         (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - spare))
         for words in (building, annotating):
             result = CliRunner().invoke(main, [*words, f"--store={store}", "--quiet"])

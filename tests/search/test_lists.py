@@ -34,7 +34,8 @@ def test_updated_lists_equal_fresh_ones_unless_called_incomplete(seed):
         fresh = scanned(scores, families, np.flatnonzero(present))
         stale = lists.incomplete(kept, POLICY)
         complete = np.setdiff1d(np.arange(QUERIES), stale)
-        assert lists.in_use(of(kept, complete), POLICY) == lists.merged([of(fresh, complete)], *POLICY.used)
+        expected = lists.merged([of(fresh, complete)], *POLICY.kept)
+        assert lists.in_use(of(kept, complete), POLICY) == lists.in_use(expected, POLICY)
         kept = lists.merged([of(kept, complete), of(fresh, stale)], *POLICY.kept)
 
 

@@ -59,10 +59,10 @@ class Search:
             for tier in Tier:
                 of_tier = lists.of_tier(advanced, tier)
                 complete = np.setdiff1d(past.queries, lists.incomplete(of_tier, self.policy))
-                parts.append(of_tier.filter(np.isin(of_tier["query"].to_numpy(), complete)))
+                parts.append(of_tier.filter(np.isin(of_tier["query"].to_numpy(), complete, kind="table")))
                 pending[tier] = np.setdiff1d(pending[tier], complete)
         fresh, _, scanned = self._rank(queries, {tier: _Scan(rows) for tier, rows in pending.items() if len(rows)})
-        kept = lists.merged([*parts, *fresh], *self.policy.kept)
+        kept = pa.concat_tables([*parts, lists.merged(fresh, *self.policy.kept)])
         alignments = self._align(queries, lists.in_use(kept, self.policy), [past.alignments for past in earlier])
         return Found(self.reference.release, everyone, kept, alignments, work + scanned)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from orthospark.core.arrays import order_by, places_in_runs
 
@@ -46,15 +47,16 @@ def best_candidates(table: pa.Table, depth: int, family_places: int) -> pa.Table
     query, target, family, score = (table[name].to_numpy() for name in ("query", "target", "family", "rank_score"))
     order = order_by((query.astype(np.int64) << 32) - score, target)
     if family_places < depth:
-        order = order[_places_in_family(query[order], family[order]) < family_places]
+        order = np.delete(order, _surplus(query[order], family[order], family_places))
     return table.take(order[places_in_runs(query[order]) < depth])
 
 
-def _places_in_family(query: np.ndarray, family: np.ndarray) -> np.ndarray:
-    """For rows sorted by query, how many earlier ones have the same query and family."""
-    families = pa.array(family).dictionary_encode().indices.to_numpy()
-    key = query.astype(np.int64) << 32 | families
-    order = np.argsort(key, kind="stable")
-    places = np.empty(len(key), np.int64)
-    places[order] = places_in_runs(key[order])
-    return places
+def _surplus(query: np.ndarray, family: np.ndarray, places: int) -> np.ndarray:
+    """The rows that come after so many others of the same query and family."""
+    # Few families are that large, and a plain sort of one number per row finds them.
+    mixed = family + query.astype(np.int64) * 0x5851F42D4C957F2D
+    ordered = np.sort(mixed)
+    large = pa.array(ordered[places:][ordered[places:] == ordered[:-places]])
+    rows = pc.indices_nonzero(pc.is_in(mixed, large)).to_numpy().astype(np.int64)
+    rows = rows[np.lexsort((family[rows], query[rows]))]
+    return rows[np.minimum(places_in_runs(query[rows]), places_in_runs(family[rows])) >= places]

@@ -89,11 +89,11 @@ def with_withdrawals(lists: pa.Table, present: np.ndarray) -> pa.Table:
 def incomplete(lists: pa.Table, policy: Policy) -> np.ndarray:
     """The queries for which something that was once cut from these lists, all of one tier, might now be in use."""
     (depth, places), (kept_depth, kept_places) = policy.used, policy.kept
-    queries, withdrawn = lists["query"].to_numpy(), lists["withdrawn"].to_numpy()
-    # Fewer withdrawals than there are spare places cannot matter.
-    suspects = np.flatnonzero(np.bincount(queries[withdrawn]) > min(kept_depth - depth, kept_places - places))
-    full = np.flatnonzero(np.bincount(queries) == kept_depth)
-    lists = lists.filter(np.isin(queries, np.union1d(suspects, full)))
+    queries = lists["query"].to_numpy()
+    sizes = np.bincount(queries)
+    has_lost = np.bincount(queries[lists["withdrawn"].to_numpy()], minlength=len(sizes)) > 0
+    full = np.flatnonzero(has_lost & (sizes == kept_depth))
+    lists = lists.select(["query", "family", "withdrawn"]).filter(has_lost[queries])
     families = lists.group_by(["query", "family"]).aggregate([("withdrawn", "count"), ("withdrawn", "sum")])
     owners, size = families["query"].to_numpy(), families["withdrawn_count"].to_numpy()
     live = size - families["withdrawn_sum"].to_numpy().astype(np.int64)
