@@ -8,7 +8,6 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import harness
@@ -19,6 +18,7 @@ from orthospark.commands.status import status
 from orthospark.core.settings import load_settings
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+SAMPLE = EXAMPLES / "sample.fasta"
 # A command is killed as soon as a new file matches.
 POINTS = {
     "build": [
@@ -58,66 +58,48 @@ def state(store: Path) -> object:
     return found.manifest.current, releases, [(p.name, p.release, p.counts["annotations"]) for p in found.proteomes]
 
 
+def outcome(command: str, store: Path) -> bytes:
+    """The scores that the command wrote, or that the model which it made gives."""
+    if command == "reannotate":
+        return b"".join((store / "out/sample" / name).read_bytes() for name in ("scores.tsv.gz", "changes.tsv"))
+    method = "default" if command == "build" else "orthoml2go"
+    run("annotate", SAMPLE, "--store", store, "--out", store / method, "--method", method, "--read-only")
+    return (store / method / "scores.tsv.gz").read_bytes()
+
+
 def main() -> None:
     work = harness.parser_for(__doc__, "work").parse_args().work / "kills"
     shutil.rmtree(work, ignore_errors=True)
-    spark = start_spark(load_settings().spark, light=True)
-    store, before, sample = work / "store", work / "before", EXAMPLES / "sample.fasta"
+    start_spark(load_settings().spark, light=True)
     records = list(harness.read_fasta(EXAMPLES / "reference.fasta.gz"))
-    building = [
-        "build",
-        "--store",
-        store,
-        "--ontology",
-        EXAMPLES / "go.obo.gz",
-        "--annotations",
-        EXAMPLES / "annotations.tsv.gz",
-    ]
-    small = ["--set", "train.proteins=400"]
-    run(*building, *small, "--release", "old", "--fasta", harness.write_fasta(work / "old.fasta", records[:-300]))
-    run("annotate", sample, "--store", store, "--out", work / "first")
+    old, new = (harness.write_fasta(work / f"{start}.fasta", records[start : start + 1500]) for start in (0, 100))
+    small = ["--set", "train.proteins=200"]
+    building = ["--ontology", EXAMPLES / "go.obo.gz", "--annotations", EXAMPLES / "annotations.tsv.gz", *small]
+    before = work / "start"
+    run("build", "--store", before, *building, "--release", "old", "--fasta", old)
+    run("annotate", SAMPLE, "--store", before, "--out", work / "first")
 
-    def annotated(method: str) -> bytes:
-        run(
-            "annotate",
-            sample,
-            "--store",
-            store,
-            "--out",
-            work / "check",
-            "--method",
-            method,
-            "--read-only",
-            "--overwrite",
-        )
-        return (work / "check/scores.tsv.gz").read_bytes()
+    def words(command: str, store: Path) -> list[object]:
+        flags: dict[str, list[object]] = {
+            "build": [*building, "--release", "new", "--fasta", new],
+            "train": ["--method", "orthoml2go", *small],
+            "reannotate": ["--out", store / "out"],
+        }
+        return [command, "--store", store, *flags[command]]
 
-    steps: dict[str, tuple[list[object], Callable[[], bytes]]] = {
-        "build": (
-            [*building, *small, "--release", "new", "--fasta", harness.write_fasta(work / "new.fasta", records[100:])],
-            lambda: annotated("default"),
-        ),
-        "train": (["train", "--store", store, "--method", "orthoml2go", *small], lambda: annotated("orthoml2go")),
-        "reannotate": (
-            ["reannotate", "--store", store, "--out", store / "out"],
-            lambda: b"".join((store / "out/sample" / name).read_bytes() for name in ("scores.tsv.gz", "changes.tsv")),
-        ),
-    }
     row("Command", "Killed at", "Readers see", "The rerun is as undisturbed")
-    for name, (words, outcome) in steps.items():
-        shutil.rmtree(before, ignore_errors=True)
-        shutil.copytree(store, before)
-        states = {repr(state(store)): "the old state"}
-        run(*words)
-        states[repr(state(store))], expected = "the new state", outcome()
-        for pattern in POINTS[name]:
-            shutil.rmtree(store)
-            shutil.copytree(before, store)
-            spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()  # the tables went back in time
-            was_killed = kill_at(pattern, store, words)
+    for command, patterns in POINTS.items():
+        after = shutil.copytree(before, work / command)
+        run(*words(command, after))
+        states = {repr(state(before)): "the old state", repr(state(after)): "the new state"}
+        expected = outcome(command, after)
+        for number, pattern in enumerate(patterns):
+            store = shutil.copytree(before, work / f"{command}-{number}")
+            was_killed = kill_at(pattern, store, words(command, store))
             seen = states.get(repr(state(store)), "A MIX")
-            run(*words)
-            row(name, pattern if was_killed else "NOT KILLED", seen, outcome() == expected)
+            run(*words(command, store))
+            row(command, pattern if was_killed else "NOT KILLED", seen, outcome(command, store) == expected)
+        before = after
 
 
 if __name__ == "__main__":
