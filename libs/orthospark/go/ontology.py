@@ -110,7 +110,7 @@ class Ontology:
     def vague(self) -> np.ndarray:
         """The terms that say too little to be reported by themselves: GO's own list, and bare (protein) binding."""
         vague = self.in_subset(DO_NOT_ANNOTATE)
-        for term in np.flatnonzero(self.numbers == PROTEIN_BINDING):
+        for term in np.flatnonzero(self.numbers == PROTEIN_BINDING).tolist():
             vague[self.ancestors_of(term)] = True
         return vague
 
