@@ -77,7 +77,7 @@ def test_a_full_disk_is_named_and_loses_nothing(spark, built, world, small_disk,
         f"--ontology={world.others['ontology']}",
         "--no-train",
     ]
-    annotating = ["annotate", world.fasta, f"--out={tmp_path / 'out'}"]
+    annotating = ["annotate", world.fasta, "--release=r1", f"--out={tmp_path / 'out'}"]
     for spare in (20_000, 70_000):  # so that different writes fail
         (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - spare))
         for words in (building, annotating):
@@ -87,9 +87,9 @@ def test_a_full_disk_is_named_and_loses_nothing(spark, built, world, small_disk,
         (small_disk / "filler").unlink()
     found = status(store=str(store))
     assert (list(found.manifest.releases), found.proteomes) == (["r1"], [])
-    assert all(
-        CliRunner().invoke(main, [*words, f"--store={store}"]).exit_code == 0 for words in (building, annotating)
-    )
+    for words in (building, annotating):
+        result = CliRunner().invoke(main, [*words, f"--store={store}"])
+        assert result.exit_code == 0, result.output
 
 
 def test_embeddings_are_computed_once_and_reach_the_model(spark, world, tmp_path):
