@@ -7,6 +7,7 @@ import harness
 from harness import ORTHOSPARK, row, timed
 from orthospark.commands.annotate import annotate
 from orthospark.commands.reannotate import reannotate
+from orthospark.commands.remove import remove
 from orthospark.commands.train import train
 from orthospark.core.settings import load_settings
 from orthospark.store.store import Store
@@ -18,11 +19,13 @@ def main() -> None:
     store, ontology = str(work / "store"), given.data / "ontology/go-basic_2021-12-15.obo.gz"
     for release in ("release-1", "release-2"):
         flags = ["--release", release, "--ontology", ontology, "--orthodb", given.enlarged / release]
-        row(f"build {release}", timed(ORTHOSPARK, "build", "--store", store, *flags, "--no-train", "--quiet"))
+        timed(ORTHOSPARK, "build", "--store", store, *flags, "--no-train", "--quiet")
 
     spark = harness.session()
     if not Store(store).manifest().models:
         train(spark, store=store, release="release-1", settings=load_settings(overrides={"train.proteins": 2000}))
+    for proteome in Store(store).latest_proteomes():  # or its hits would be reused
+        remove(spark, store=store, proteome=proteome.name)
     common = {"store": store, "model": 1, "overwrite": True}
     annotate(spark, fasta, out=str(work / "first"), release="release-1", name="mixed", **common)
     annotate(spark, fasta, out=str(work / "fresh"), release="release-2", name="mixed", read_only=True, **common)

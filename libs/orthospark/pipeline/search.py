@@ -76,21 +76,20 @@ class Search:
         """Earlier lists, with this release's withdrawals marked and its newcomers merged in."""
         if past.release.attempt == self.reference.release.attempt:
             return past.lists, 0
-        keys = lists.entry_keys(past.lists["target"].to_numpy(), past.lists["family"].to_numpy())
-        tiers = past.lists["tier"].to_numpy()
-        scans = {
-            tier: _Scan(past.queries, past.release.shards_of(tier), arrays.distinct(keys[tiers == tier]))
-            for tier in Tier
-        }
+        keys, tiers = _entries(past.lists, "target"), past.lists["tier"].to_numpy()
+        listed = {tier: arrays.distinct(keys[tiers == tier]) for tier in Tier}
+        scans = {tier: _Scan(past.queries, past.release.shards_of(tier), listed[tier]) for tier in Tier}
         newcomers, still_there, work = self._rank(queries, scans)
-        present = np.zeros(len(keys), bool)
         for tier, found in still_there:
-            present |= (tiers == tier) & arrays.among(keys, found)
+            listed[tier] = listed[tier][~arrays.among(listed[tier], found)]
+        present = np.ones(len(keys), bool)
+        for tier, gone in listed.items():
+            present[tiers == tier] = ~arrays.among(keys[tiers == tier], gone)
         return lists.merged([lists.with_withdrawals(past.lists, present), *newcomers], *self.policy.kept), work
 
     def _rank(
         self, queries: pa.Table, scans: Mapping[Tier, _Scan]
-    ) -> tuple[list[pa.Table], list[tuple[int, np.ndarray]], int]:
+    ) -> tuple[list[pa.Table], list[tuple[Tier, np.ndarray]], int]:
         """Partial lists; the listed entries that the release has, by tier; and the work done."""
         groups = [group for tier in scans for group in self._balanced(self.reference.release.shards_of(tier))]
         rank = partial(_rank_shards, self.reference.store, self.policy, self.settings.block_residues)
@@ -140,7 +139,7 @@ def _batches(store: Store, shard: Shard, columns: list[str]) -> Iterator[pa.Reco
 @dataclass(frozen=True)
 class _Ranked:
     candidates: pa.Table  # LISTS
-    present: list[tuple[int, np.ndarray]]
+    present: list[tuple[Tier, np.ndarray]]
     work: int
 
 
@@ -173,7 +172,8 @@ def _rank_shards(
         for batch in _batches(store, shard, ["hash", "family", "sequence"]):
             if scan.listed is not None:
                 keys = _entries(batch)
-                present.append(keys[arrays.among(keys, scan.listed)])
+                ordered = np.sort(keys)  # which keeps the look-up in the cache
+                present.append(ordered[arrays.among(ordered, scan.listed)])
                 batch = batch.filter(~arrays.among(keys, seen))
             ranker.scan(batch)
             residues += int(arrays.lengths(batch["sequence"]).sum())
@@ -186,8 +186,8 @@ def _rank_shards(
     return _Ranked(candidates, [(tier, np.sort(np.concatenate(present)))], work)
 
 
-def _entries(batch: pa.RecordBatch) -> np.ndarray:
-    return lists.entry_keys(batch["hash"].to_numpy(), batch["family"].to_numpy())
+def _entries(rows: pa.RecordBatch | pa.Table, hashes: str = "hash") -> np.ndarray:
+    return lists.entry_keys(rows[hashes].to_numpy(), rows["family"].to_numpy())
 
 
 def _entries_within(store: Store, shards: Sequence[Shard], span: Shard) -> np.ndarray:
