@@ -59,10 +59,15 @@ def inferred(taxonomy, *kinds):
     return infer_taxon(world.neighbourhood_of(world.queries_of(len(proteins)), world.hits_of(hits), donors), taxonomy)
 
 
-@pytest.mark.parametrize(("taxonomy", "clade"), [(NCBI, world.PLANTS), (LEVELS, world.ALGAE), (Taxonomy.empty(), 0)])
+@pytest.mark.parametrize(("taxonomy", "clade"), [(NCBI, world.ALGAE), (LEVELS, world.ALGAE), (Taxonomy.empty(), 0)])
 def test_an_algas_clade_is_found_though_few_best_hits_lie_in_it(taxonomy, clade):
     kinds = (15, (ALGA, 70), (CRESS, 60), (HUMAN, 50)), (50, (CRESS, 50), (HUMAN, 40)), (35, (HUMAN, 40))
     assert inferred(taxonomy, *kinds) == clade
+
+
+def test_the_best_known_phylum_is_not_named_on_remote_hits():
+    kinds = (15, (CRESS, 60), (ALGA, 50), (HUMAN, 40)), (85, (CRESS, 50), (HUMAN, 40))
+    assert inferred(NCBI, *kinds) == world.PLANTS
 
 
 def test_only_identical_hits_name_a_species_and_a_mixture_names_no_kingdom():

@@ -38,6 +38,9 @@ def infer_taxon(neighbourhood: Neighbourhood, taxonomy: Taxonomy) -> int:
             narrow = (depth > _CLASS) | ~clades[best, depth + 1 :].any(axis=1)
             close = (identity >= np.where(narrow, 100, _CLOSE)) & (clades[best, depth - 1] == taxon)
             clade = _held_by(clades[best, depth][close], proteins / 2)
+            if not clade and depth == KINGDOM + 1:
+                within = (clades[:, KINGDOM] == taxon) & (clades[:, depth] > 0)
+                clade = _lesser_known_phylum(queries[within], clades[within, depth], taxonomy)
         foreign = np.count_nonzero((identity >= _NEAR_IDENTICAL) & (clades[best, depth] != clade))
         if not clade or (depth <= KINGDOM and foreign > _FOREIGN * proteins):
             break
@@ -48,6 +51,15 @@ def infer_taxon(neighbourhood: Neighbourhood, taxonomy: Taxonomy) -> int:
 def _held_by(clades: np.ndarray, least: float) -> int:
     distinct, counts = np.unique(clades, return_counts=True)
     return int(distinct[counts.argmax()]) if counts.max(initial=0) > least else 0
+
+
+def _lesser_known_phylum(queries: np.ndarray, clades: np.ndarray, taxonomy: Taxonomy) -> int:
+    """A phylum that wins although another has most of the hits. That other's win would prove nothing.
+
+    It tells a green alga from the land plants, whose flowers and seeds GO's constraints then rule out.
+    """
+    winner = _winner_of_contests(queries, clades) if len(clades) else 0
+    return winner if taxonomy.rank(winner) == "phylum" and winner != _held_by(clades, 0) else 0
 
 
 def _winner_of_contests(queries: np.ndarray, clades: np.ndarray) -> int:
