@@ -49,17 +49,8 @@ def main() -> None:
         "--no-train",
         *harness.as_flags(harness.with_cafa3(given.data, given.references / "release-1")),
     ]
-    row(
-        "build",
-        timed(
-            ORTHOSPARK,
-            "build",
-            *building,
-            "--release",
-            "constrained",
-            *(f"--taxon-constraints={path}" for path in rules),
-        ),
-    )
+    constraining = [f"--taxon-constraints={path}" for path in rules]
+    timed(ORTHOSPARK, "build", *building, "--release", "constrained", *constraining)
     row("train", timed(ORTHOSPARK, "train", "--store", store.root, "--release", "constrained", "--quiet"))
     timed(ORTHOSPARK, "build", *building, "--release", "unconstrained")
     version = store.model(store.release("constrained"), "default").version
