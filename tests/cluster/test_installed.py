@@ -24,4 +24,4 @@ def test_an_installed_package_builds_and_annotates(origin, examples, tmp_path):
     run("env/bin/orthospark", "build", "--store", "store", "--release", "one", *sources)
     run("env/bin/orthospark", "annotate", examples / "sample.fasta", "--store", "store", "--out", "out")
     assert "GO:" in (tmp_path / "out/annotations.tsv").read_text()
-    assert "GO:" in (tmp_path / "out/report.html").read_text()
+    assert "GO slim profile" in (tmp_path / "out/report.html").read_text()
