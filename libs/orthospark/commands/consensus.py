@@ -170,7 +170,7 @@ def _registered(model: TermModel, folder: str, registry: Registry, params: dict[
         registered_name(METHOD),
         folder,
         params=params,
-        metrics={f"{name}_{aspect}": value for aspect, found in model.metrics.items() for name, value in found.items()},
+        metrics=model.named_metrics,
         tables={"importance": model.importance},
         tags={"calibration": model.calibration},
     )

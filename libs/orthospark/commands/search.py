@@ -10,6 +10,7 @@ from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
 from orthospark.core.settings import Settings, load_settings
 from orthospark.formats.fasta import read_proteome
+from orthospark.pipeline.proteome import valid
 from orthospark.pipeline.reference import Reference
 from orthospark.pipeline.search import Search
 from orthospark.results.blast import blast_lines
@@ -65,4 +66,4 @@ def _valid(proteins: pa.Table, path: str) -> pa.Table:
     if len(invalid):
         first = f"line {invalid['line'][0]}: {invalid['problem'][0]}"
         log.warning("%s: %d invalid records are not searched (%s)", path, len(invalid), first)
-    return proteins.filter(pc.is_null(proteins["problem"]))
+    return valid(proteins)

@@ -108,6 +108,11 @@ class TermModel(msgspec.Struct, frozen=True, kw_only=True):
         return {aspect: model.metrics for aspect, model in self.aspects.items() if model.curve}
 
     @property
+    def named_metrics(self) -> dict[str, float]:
+        """As the registry logs them, such as fmax_MF."""
+        return {f"{name}_{aspect}": value for aspect, found in self.metrics.items() for name, value in found.items()}
+
+    @property
     def importance(self) -> dict[str, dict[str, float]]:
         return {aspect: model.importance for aspect, model in self.aspects.items() if model.curve}
 

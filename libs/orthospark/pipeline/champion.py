@@ -110,9 +110,7 @@ class Trainer:
         data = {"release": release.name, "ontology": release.ontology_version, "sequences": release.sequences}
         return {
             "params": {"method": model.method, "data": data, **self.settings.recorded("search", "paper", "train")},
-            "metrics": {
-                f"{name}_{aspect}": value for aspect, found in model.metrics.items() for name, value in found.items()
-            },
+            "metrics": model.named_metrics,
             "tables": {
                 "importance": model.importance,
                 "calibration": {
