@@ -7,13 +7,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 import harness
-from harness import ORTHOSPARK, row, timed
+import queries
+from harness import ORTHOSPARK, row
 from orthospark.core import files
 from orthospark.formats.obo import read_constraints
 from orthospark.formats.predictions import read_predictions
 from orthospark.go.ontology import ASPECTS
 from orthospark.store.knowledge import ReleaseKnowledge
 from orthospark.store.store import Store
+from usage import timed
 
 ALGA, ANIMALS = 436017, 33208
 LEAST_CARRIERS = 50
@@ -40,7 +42,7 @@ def only_in_animals(store: Store, knowledge: ReleaseKnowledge) -> np.ndarray:
 
 def main() -> None:
     given = harness.parser_for(__doc__, "data", "references", "work").parse_args()
-    store, fasta = Store(str(given.work / "alga/store")), harness.proteomes(given.data)["alga"]
+    store, fasta = Store(str(given.work / "alga/store")), queries.proteomes(given.data)["alga"]
     rules = [str(given.data / f"ontology/go-{name}.obo") for name in ("computed-taxon-constraints", "taxon-groupings")]
     building = [
         "--store",

@@ -8,9 +8,10 @@ from pathlib import Path
 from xopen import xopen
 
 import harness
-from harness import ORTHOSPARK, row, timed
+from harness import ORTHOSPARK, row
 from orthospark.core import files
 from orthospark.store.store import Store
+from usage import timed
 
 ENTRIES = 570_000
 # References, comments, cross-references and features make up most of a real entry, which has about 6.5 kB.

@@ -4,22 +4,19 @@ Each protein stands for one of CAFA3's training set. Each predictor gives it mos
 ancestors, and those of a random other at lower scores.
 """
 
-import argparse
-import contextlib
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
+import harness
+from harness import ORTHOSPARK, row
 from orthospark.formats.obo import read_ontology
 from orthospark.formats.truth import Truth, read_truth
 from orthospark.go.ontology import go_ids
 from orthospark.results import tsv
+from usage import timed
 
 PREDICTORS = "abcd"
 TRAINING_PROTEINS = 1500
@@ -47,25 +44,8 @@ def write_inputs(folder: Path, known: Truth, proteins: int, seed: int) -> int:
     return total
 
 
-def run(*words: object) -> str:
-    """Run orthospark, sampling the memory and CPU time of all its processes."""
-    start, peak, cpu = time.perf_counter(), 0, {}
-    process = psutil.Popen([Path(sys.executable).parent / "orthospark", *map(str, words)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-            cpu |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
-        time.sleep(0.2)
-    if process.returncode:
-        raise SystemExit(f"failed: {process.args}")
-    return f"{time.perf_counter() - start:.0f} s, {sum(cpu.values()):.0f} CPU s, {peak / 1e9:.1f} GB"
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds cafa3/")
-    parser.add_argument("work", type=Path)
+    parser = harness.parser_for(__doc__, "data", "work")
     parser.add_argument("--proteins", type=int, nargs="+", default=[20_000, 200_000])
     data, work, sizes = vars(parser.parse_args()).values()
     obo = data / "cafa3/go_2016-05-26.obo.gz"
@@ -77,14 +57,12 @@ def main() -> None:
 
     if not (work / "model/model.json").exists():
         write_inputs(work / "training", known, TRAINING_PROTEINS, seed=0)
-        print(
-            "training:",
-            run("consensus", "train", *arguments(work / "training"), "--truth", work / "training/truth.tsv"),
-        )
+        flags = [*arguments(work / "training"), "--truth", work / "training/truth.tsv"]
+        row("training", timed(ORTHOSPARK, "consensus", "train", *flags))
     for proteins in sizes:
         rows = write_inputs(work / "inputs", known, proteins, seed=1)
-        cost = run("consensus", "predict", *arguments(work / "inputs"), "--out", work / "out")
-        print(f"{proteins:,} proteins, {rows:,} rows: {cost}")
+        cost = timed(ORTHOSPARK, "consensus", "predict", *arguments(work / "inputs"), "--out", work / "out")
+        row(f"{proteins:,} proteins", f"{rows:,} rows", cost)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,19 @@
 """`evaluate` beside cafaeval on CAFA3's no-knowledge benchmark: do they agree, and how long does each process take?"""
 
-import argparse
 import gzip
-import resource
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+import harness
+from harness import ORTHOSPARK, row
 from orthospark.formats.obo import read_ontology
 from orthospark.formats.truth import read_truth
 from orthospark.go.information import information_accretion
 from orthospark.go.ontology import go_id
 from orthospark.results.evaluation_inputs import naive_baseline
+from usage import timed
 
 NAMESPACES = {"MF": "molecular_function", "BP": "biological_process", "CC": "cellular_component"}
 
@@ -37,29 +35,17 @@ def prepare(data: Path, work: Path, truth: Path, annotations: Path) -> int:
     return len(rows)
 
 
-def timed(name: str, *command: object) -> tuple[float, float]:
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run([str(word) for word in command], check=True, capture_output=True)
-    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(f"{name}: {wall:.1f} s, {cpu:.1f} CPU s")
-    return wall, cpu
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds cafa3/ and other-predictors/")
-    parser.add_argument("work", type=Path)
-    data, work = vars(parser.parse_args()).values()
+    data, work = vars(harness.parser_for(__doc__, "data", "work").parse_args()).values()
     truth, annotations = data / "cafa3/truth_no_knowledge.tsv", data / "cafa3/train_annotations.tsv.gz"
     print(f"{prepare(data, work, truth, annotations):,} predictions")
 
-    programs, obo = Path(sys.executable).parent, work / "go.obo"
+    obo = work / "go.obo"
     options = "--truth", truth, "--ontology", obo, "--annotations", annotations, "--out", work / "ours", "--overwrite"
-    ours = timed("evaluate", programs / "orthospark", "evaluate", work / "methods/method.tsv", *options)
+    ours = timed(ORTHOSPARK, "evaluate", work / "methods/method.tsv", *options)
     options = "-ia", work / "ia.tsv", "-no_orphans", "-out_dir", work / "theirs"
-    theirs = timed("cafaeval", programs / "cafaeval", obo, work / "methods", truth, *options)
-    print(f"{theirs[0] / ours[0]:.1f} times as fast; {theirs[1] / ours[1]:.1f} times by CPU seconds")
+    theirs = timed(ORTHOSPARK.with_name("cafaeval"), obo, work / "methods", truth, *options)
+    row("evaluate", ours, "cafaeval", theirs, f"{theirs.seconds / ours.seconds:.1f}x")
 
     metrics = pd.read_csv(work / "ours/metrics.tsv", sep="\t").query("method != 'naive'").set_index("aspect")
     curves = pd.read_csv(work / "theirs/evaluation_all.tsv", sep="\t")

@@ -1,15 +1,11 @@
-"""What the benchmarks share: their folders, a session, timing a whole process tree, and judging predictions."""
+"""What the benchmarks share: their folders, a session, FASTA files, and judging predictions."""
 
 import argparse
-import contextlib
-import subprocess
+import json
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
-import psutil
 from Bio.SeqIO.FastaIO import SimpleFastaParser
 from pyspark.sql import SparkSession
 from xopen import xopen
@@ -39,13 +35,8 @@ def parser_for(description: str | None, *folders: str) -> argparse.ArgumentParse
     return parser
 
 
-def session() -> SparkSession:
-    return start_spark(load_settings().spark)
-
-
-def proteomes(data: Path) -> dict[str, str]:
-    names = {"alga": "Olucimarinus.picoplaza3.faa.gz", "mixed": "uniprot_mixed_20000.fasta.gz"}
-    return {name: str(data / "proteomes" / file) for name, file in names.items()}
+def session(master: str = "local[*]") -> SparkSession:
+    return start_spark(load_settings(overrides={"spark.master": master}).spark)
 
 
 def with_cafa3(data: Path, dump: Path, *, for_cafa3: bool = False) -> dict[str, str]:
@@ -55,29 +46,16 @@ def with_cafa3(data: Path, dump: Path, *, for_cafa3: bool = False) -> dict[str, 
     return {"orthodb": str(dump)} | {name: str(data / path) for name, path in (paths | {"ontology": ontology}).items()}
 
 
-def as_flags(options: dict[str, str]) -> list[str]:
-    return [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
-
-
-@dataclass(frozen=True)
-class Usage:
-    seconds: float
-    gigabytes: float  # the peak of the whole tree's proportional set size
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
-
-
-def timed(*command: object) -> Usage:
-    start, peak = time.perf_counter(), 0
-    with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
-        while True:
-            with contextlib.suppress(psutil.TimeoutExpired):
-                if status := process.wait(1):
-                    raise subprocess.CalledProcessError(status, list(map(str, command)))
-                return Usage(time.perf_counter() - start, peak / 1e9)
-            with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_full_info().pss for each in (process, *process.children(True))))
+def as_flags(options: Mapping[str, object]) -> list[str]:
+    """A Python call's keyword arguments as the command line takes them."""
+    words = []
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            words += [f"--{flag}={each}" for each in (value if isinstance(value, list) else [value])]
+    return words
 
 
 def read_fasta(path: Path | str) -> Iterator[tuple[str, str]]:
@@ -117,6 +95,15 @@ def judge(folder: Path, truths: dict[str, Truth]) -> dict[str, dict[str, tuple[f
             for aspect, tally in benchmark.tallies(rows).items()
         }
     return judged
+
+
+def seconds_in(folder: Path) -> dict[str, float]:
+    """A finished run's stages."""
+    return json.loads((folder / "run.json").read_text())["seconds"]
+
+
+def by_stage(seconds: Mapping[str, float]) -> str:
+    return ", ".join(f"{stage} {each:.1f}" for stage, each in seconds.items() if stage != "total")
 
 
 def row(*cells: object) -> None:

@@ -5,13 +5,14 @@ import shutil
 from pathlib import Path
 
 import harness
-from harness import ORTHOSPARK, row, timed
+from harness import ORTHOSPARK, row
 from orthospark.commands.annotate import annotate
 from orthospark.commands.build import build
 from orthospark.commands.search import search
 from orthospark.core import files
 from orthospark.core.settings import load_settings
 from orthospark.results.evidence import ResultFolder
+from usage import timed
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 COPIES = 100_000

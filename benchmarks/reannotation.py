@@ -4,18 +4,20 @@ import json
 from collections import Counter
 
 import harness
-from harness import ORTHOSPARK, row, timed
+import queries
+from harness import ORTHOSPARK, row
 from orthospark.commands.annotate import annotate
 from orthospark.commands.reannotate import reannotate
 from orthospark.commands.remove import remove
 from orthospark.commands.train import train
 from orthospark.core.settings import load_settings
 from orthospark.store.store import Store
+from usage import timed
 
 
 def main() -> None:
     given = harness.parser_for(__doc__, "data", "enlarged", "work").parse_args()
-    work, fasta = given.work / "reannotation", harness.proteomes(given.data)["mixed"]
+    work, fasta = given.work / "reannotation", queries.proteomes(given.data)["mixed"]
     store, ontology = str(work / "store"), given.data / "ontology/go-basic_2021-12-15.obo.gz"
     for release in ("release-1", "release-2"):
         flags = ["--release", release, "--ontology", ontology, "--orthodb", given.enlarged / release]

@@ -1,44 +1,76 @@
-"""The search beside DIAMOND's default mode: speed on the enlarged reference, and quality on the real proteins."""
+"""The search beside DIAMOND and MMseqs2: speed on the enlarged reference, quality on the real proteins, and both on
+the experimental tier.
+"""
 
 import statistics
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from pyspark.sql import SparkSession
+from scipy import sparse
 
 import harness
-from harness import ORTHOSPARK, row, timed
+import queries
+from harness import ORTHOSPARK, row, thousandths
 from orthospark.commands.build import build
 from orthospark.commands.search import search
+from orthospark.formats.obo import read_ontology
+from orthospark.formats.truth import Truth, read_truth
+from orthospark.go.metrics import Benchmark
+from peers import Peers
+from usage import timed
 
 QUALITY_SAMPLE = 2000
+MMSEQS_FAST, MMSEQS_DEFAULT = 2, 5.7  # values of -s
+
+Hits = dict[str, dict[int, float]]
 
 
-def prepared(spark: SparkSession, data: Path, plain: Path, folder: Path) -> tuple[str, Path]:
-    """A store and a DIAMOND database of the same file."""
-    fasta, database = plain / "proteins.fasta.gz", folder / "reference.dmnd"
-    sources = {"fasta": str(fasta), "annotations": str(plain / "annotations.tsv.gz")}
-    ontology = str(data / "ontology/go-basic_2021-12-15.obo.gz")
-    build(spark, store=str(folder / "store"), release="plain", ontology=ontology, train=False, **sources)
-    if not database.exists():
-        timed("diamond", "makedb", "--quiet", "--in", fasta, "-d", database)
-    return str(folder / "store"), database
+@dataclass(frozen=True)
+class Arena:
+    """A store and the peers' databases, of one file."""
+
+    spark: SparkSession
+    peers: Peers
+
+    @classmethod
+    def of(cls, spark: SparkSession, fasta: Path, annotations: Path, ontology: Path, folder: Path) -> "Arena":
+        sources = {"fasta": str(fasta), "annotations": str(annotations), "ontology": str(ontology)}
+        build(spark, store=str(folder / "store"), release="plain", train=False, **sources)
+        return cls(spark, Peers(fasta, folder))
+
+    @property
+    def out(self) -> Path:
+        return self.peers.folder / "own.tsv"
+
+    def search(self, fasta: str, runs: int = 3) -> float:
+        """The median seconds of the search stage, in the running session."""
+        options = {"store": str(self.peers.folder / "store"), "out": str(self.out), "overwrite": True}
+        return statistics.median(search(self.spark, fasta, **options)["search"] for _ in range(runs))
+
+    def compare_speed(self, inputs: dict[str, str], *, sensitive: bool, algos: list[int], mmseqs: bool) -> None:
+        row("Queries", f"DIAMOND --algo {algos}", "Search stage", "Ratio", "Whole process", *["MMseqs2"] * mmseqs)
+        for name, fasta in inputs.items():
+            peer = [self.peers.diamond(fasta, sensitive=sensitive, algo=algo) for algo in algos]
+            own, flags = self.search(fasta), ("--store", self.peers.folder / "store", "--out", self.out)
+            whole = timed(ORTHOSPARK, "search", fasta, *flags, "--overwrite", "--quiet")
+            other = [f"{self.peers.mmseqs(fasta, MMSEQS_FAST):.1f} s"] if mmseqs else []
+            row(
+                name, " / ".join(f"{each:.1f}" for each in peer), f"{own:.1f}", f"{min(peer) / own:.1f}x", whole, *other
+            )
 
 
-def diamond(queries: str, database: Path, out: Path, *options: object) -> float:
-    fixed = ("-k", 25, "-e", "1e-3", "-c1", "--quiet")
-    return timed("diamond", "blastp", "-q", queries, "-d", database, "-o", out, *fixed, *options).seconds
-
-
-def hits_in(path: Path, sequences: dict[str, int]) -> dict[str, dict[int, float]]:
+def hits_in(path: Path, sequences: dict[str, int]) -> Hits:
     """Each query's distinct target sequences, best first, with their bit scores."""
-    found: dict[str, dict[int, float]] = defaultdict(dict)
+    found: Hits = defaultdict(dict)
     for cells in map(str.split, path.read_text().splitlines()):
         found[cells[0]].setdefault(sequences[cells[1]], float(cells[11]))
     return found
 
 
-def quality(found: dict[str, dict[int, float]], gold: dict[str, dict[int, float]]) -> tuple[float, float]:
+def quality(found: Hits, gold: Hits) -> tuple[float, float]:
     """The share of the gold's best hits that were found, and the bit-score-weighted share of its top 10."""
     tops = {query: list(hits.items())[:10] for query, hits in gold.items()}
     best = statistics.mean(top[0][0] in found[query] for query, top in tops.items())
@@ -46,42 +78,81 @@ def quality(found: dict[str, dict[int, float]], gold: dict[str, dict[int, float]
     return best, sum(bits for is_found, bits in top_hits if is_found) / sum(bits for _, bits in top_hits)
 
 
-def compare_quality(spark: SparkSession, data: Path, plain: Path, folder: Path) -> None:
-    store, database = prepared(spark, data, plain, folder)
-    sequences = {header.split()[0]: hash(text) for header, text in harness.read_fasta(plain / "proteins.fasta.gz")}
-    row("Queries", "DIAMOND: best hit / top 10", "orthospark")
-    for name, path in harness.proteomes(data).items():
-        records = list(harness.read_fasta(path))
-        queries = harness.write_fasta(folder / f"{name}.fasta", records[1 :: len(records) // QUALITY_SAMPLE])
-        gold, peer, own = (folder / f"{name}-{kind}.tsv" for kind in ("gold", "diamond", "own"))
-        if not gold.exists():
-            diamond(queries, database, gold, "--sensitive", "--algo", 1)
-        diamond(queries, database, peer, "--algo", 1)
-        search(spark, queries, store=store, out=str(own), overwrite=True)
-        qualities = (quality(hits_in(path, sequences), hits_in(gold, sequences)) for path in (peer, own))
-        row(name, *map(harness.thousandths, qualities))
+def compare_quality(arena: Arena, inputs: dict[str, str]) -> None:
+    peers = arena.peers
+    sequences = {header.split()[0]: hash(text) for header, text in harness.read_fasta(peers.reference)}
+    row("Queries", "DIAMOND: best hit / top 10", "MMseqs2", "orthospark")
+    for name, path in inputs.items():
+        # Under plain ids, since MMseqs2 would shorten UniProt's.
+        records = [(f"p{n}", text) for n, (_, text) in enumerate(harness.read_fasta(path))]
+        fasta = harness.write_fasta(peers.folder / f"{name}.fasta", records[1 :: len(records) // QUALITY_SAMPLE])
+        if not (gold := peers.folder / f"{name}-sensitive.tsv").exists():
+            peers.diamond(fasta, sensitive=True)
+            peers.out.rename(gold)
+        peers.diamond(fasta)
+        found = [hits_in(peers.out, sequences)]
+        peers.mmseqs(fasta, MMSEQS_FAST)
+        arena.search(fasta, runs=1)
+        found += [hits_in(peers.out, sequences), hits_in(arena.out, sequences)]
+        row(name, *(thousandths(quality(each, hits_in(gold, sequences))) for each in found))
 
 
-def compare_speed(spark: SparkSession, data: Path, plain: Path, folder: Path) -> None:
-    store, database = prepared(spark, data, plain, folder)
-    out = folder / "hits.tsv"
-    row("Queries", "DIAMOND --algo 0", "--algo 1", "Search", "Ratio", "With input and output", "Whole process")
-    for name, queries in harness.proteomes(data).items():
-        peer = [diamond(queries, database, out, "--algo", algorithm) for algorithm in (0, 1)]
-        runs = [search(spark, queries, store=store, out=str(out), overwrite=True) for _ in range(3)]
-        own, in_all = (statistics.median(run[stage] for run in runs) for stage in ("search", "total"))
-        whole = timed(ORTHOSPARK, "search", queries, "--store", store, "--out", out, "--overwrite", "--quiet")
-        row(name, *(f"{s:.1f} s" for s in (*peer, own)), f"{min(peer) / own:.1f}x", f"{in_all:.1f} s", whole)
+def vote_fmax(hits: Path, known: Truth, truth: Truth) -> list[float]:
+    """Each term scores its share of the bit scores of the hits that have a term in its aspect."""
+    ontology = truth.ontology
+    targets, donors = ({name: n for n, name in enumerate(each.proteins.to_pylist())} for each in (truth, known))
+    weights: dict[tuple[int, int], float] = {}
+    for cells in map(str.split, hits.read_text().splitlines()):
+        if cells[0] in targets and cells[1] in donors:
+            weights[targets[cells[0]], donors[cells[1]]] = float(cells[11])
+    matrix = sparse.csr_array((list(weights.values()), tuple(zip(*weights, strict=True))), (len(targets), len(donors)))
+    votes = (matrix @ known.matrix).tocoo()
+    totals = matrix @ (known.matrix @ (ontology.aspects[:, None] == np.arange(3)) > 0)
+    scores = (votes.data / totals[votes.row, ontology.aspects[votes.col]]).round(3)
+    return [curve.fmax for curve in Benchmark(ontology, truth.matrix).curves(votes.row, votes.col, scores).values()]
+
+
+def compare_votes(arena: Arena, cafa3: Path) -> None:
+    ontology, fasta, peers = read_ontology(str(cafa3 / "go_2016-05-26.obo.gz")), cafa3 / "targets.fasta.gz", arena.peers
+    known, truth = (
+        read_truth(str(cafa3 / name), ontology) for name in ("train_annotations.tsv.gz", "truth_no_knowledge.tsv")
+    )
+    searches = {
+        "DIAMOND --sensitive --algo 0": (lambda: peers.diamond(str(fasta), sensitive=True, algo=0), peers.out),
+        "DIAMOND --sensitive --algo 1": (lambda: peers.diamond(str(fasta), sensitive=True, algo=1), peers.out),
+        f"MMseqs2 -s {MMSEQS_DEFAULT}": (lambda: peers.mmseqs(str(fasta), MMSEQS_DEFAULT), peers.out),
+        "orthospark": (lambda: arena.search(str(fasta)), arena.out),
+    }
+    row("CAFA3's targets", "Seconds", "The vote's Fmax")
+    for name, (run, out) in searches.items():
+        row(name, f"{run():.1f}", thousandths(vote_fmax(out, known, truth)))
 
 
 def main() -> None:
+    parts = ["quality", "large", "experimental", "hard"]
     parser = harness.parser_for(__doc__, "data", "references", "enlarged", "work")
-    parser.add_argument("--only", choices=["quality", "speed"])
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--algo", nargs="+", type=int, default=[0, 1], help="DIAMOND's")
+    parser.add_argument("--no-mmseqs", dest="mmseqs", action="store_false", help="on the enlarged reference")
     given, spark = parser.parse_args(), harness.session()
-    if given.only != "speed":
-        compare_quality(spark, given.data, given.references / "plain", given.work / "plain")
-    if given.only != "quality":
-        compare_speed(spark, given.data, given.enlarged / "plain", given.work / "plain-enlarged")
+    cafa3, proteomes = given.data / "cafa3", queries.proteomes(given.data)
+
+    def plain(references: Path, name: str) -> Arena:
+        files = (references / "plain/proteins.fasta.gz", references / "plain/annotations.tsv.gz")
+        return Arena.of(spark, *files, given.data / "ontology/go-basic_2021-12-15.obo.gz", given.work / name)
+
+    files = (cafa3 / name for name in ("train.fasta.gz", "train_annotations.tsv.gz", "go_2016-05-26.obo.gz"))
+    large, experimental = plain(given.enlarged, "plain-enlarged"), Arena.of(spark, *files, given.work / "experimental")
+    if "quality" in given.only:
+        compare_quality(plain(given.references, "plain"), proteomes)
+    if "large" in given.only:
+        large.compare_speed(proteomes, sensitive=False, algos=given.algo, mmseqs=given.mmseqs)
+    if "experimental" in given.only:
+        compare_votes(experimental, cafa3)
+    if "hard" in given.only:
+        hard = queries.hard_sets(given.data, given.work / "hard")
+        for arena in (large, experimental):
+            arena.compare_speed(hard, sensitive=arena is experimental, algos=given.algo, mmseqs=False)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,79 @@
+"""How annotation grows with the cores and with the queries. The cost model in docs/cluster.md rests on it."""
+
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import harness
+import queries
+from harness import ORTHOSPARK, row
+from orthospark.commands.search import search
+from orthospark.store.store import Store
+from usage import timed
+from whole_annotation import built
+
+RUNS = 3
+
+
+def search_seconds(fasta: str, store: str) -> float:
+    """The search stage's median in a running session, on the cores that this process may use."""
+    spark, out = harness.session(f"local[{len(os.sched_getaffinity(0))}]"), f"{store}-hits.tsv"
+    runs = [search(spark, fasta, store=store, out=out, overwrite=True)["search"] for _ in range(RUNS + 1)]
+    return statistics.median(runs[1:])
+
+
+def by_cores(inputs: dict[str, str], store: Path) -> None:
+    """The whole process tree, driver and JVM included, is held to one core and then to two."""
+    row("Queries", "Search on 1 core", "On 2", "Ratio")
+    for name, fasta in inputs.items():
+        program = [sys.executable, "-c", f"import scaling; print(scaling.search_seconds({fasta!r}, {str(store)!r}))"]
+        one, two = (
+            float(subprocess.check_output(["taskset", "-c", cores, *program], cwd=Path(__file__).parent))
+            for cores in ("0", "0,1")
+        )
+        row(name, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}x")
+
+
+def relatives(fasta: str, times: int, out: Path) -> str:
+    """Each protein so many times, each time with another twentieth of its residues redrawn."""
+    records, rng = list(harness.read_fasta(fasta)), random.Random(0)
+    copies = ((f"{n}-{header}", queries.mutated(text, 0.05, rng)) for n in range(times) for header, text in records)
+    return harness.write_fasta(out, copies)
+
+
+def by_queries(fasta: str, sizes: list[int], store: Path) -> None:
+    row("Queries", "Whole process", "Python's driver", "JVM", "Stages", "Results", "Kept in the store")
+    out = store.with_name("out")
+    for size in sizes:
+        for proteome in Store(str(store)).latest_proteomes():
+            timed(ORTHOSPARK, "remove", "--store", store, "--proteome", proteome.name, "--quiet")
+        shutil.rmtree(out, ignore_errors=True)
+        proteins, before = relatives(fasta, size // 20_000, store.with_name("relatives.fasta")), gigabytes_in(store)
+        usage = timed(ORTHOSPARK, "annotate", proteins, "--store", store, "--out", out, "--quiet")
+        sizes_in_gb = (usage.root_gigabytes, usage.java_gigabytes, gigabytes_in(out), gigabytes_in(store) - before)
+        driver, java, results, kept = (f"{each:.2f} GB" for each in sizes_in_gb)
+        row(size, usage, driver, java, harness.by_stage(harness.seconds_in(out)), results, kept)
+
+
+def gigabytes_in(folder: Path) -> float:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e9
+
+
+def main() -> None:
+    parser = harness.parser_for(__doc__, "data", "enlarged", "work")
+    parser.add_argument("--only", nargs="+", choices=["cores", "queries"], default=["cores", "queries"])
+    parser.add_argument("--proteins", type=int, nargs="+", default=[20_000, 200_000], help="multiples of 20,000")
+    given = parser.parse_args()
+    store, inputs = built(given.data, given.enlarged / "release-1", given.work / "large"), queries.proteomes(given.data)
+    if "cores" in given.only:
+        by_cores({name: inputs[name] for name in ("mixed", "alga")}, store)
+    if "queries" in given.only:
+        by_queries(inputs["mixed"], given.proteins, store)
+
+
+if __name__ == "__main__":
+    main()
