@@ -111,5 +111,9 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def tenths(values: Iterable[float]) -> str:
+    return " / ".join(f"{value:.1f}" for value in values)
+
+
 def thousandths(values: Iterable[float]) -> str:
     return " / ".join(f"{value:.3f}".removeprefix("0") for value in values)

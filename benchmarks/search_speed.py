@@ -57,9 +57,7 @@ class Arena:
             own, flags = self.search(fasta), ("--store", self.peers.folder / "store", "--out", self.out)
             whole = timed(ORTHOSPARK, "search", fasta, *flags, "--overwrite", "--quiet")
             other = [f"{self.peers.mmseqs(fasta, MMSEQS_FAST):.1f} s"] if mmseqs else []
-            row(
-                name, " / ".join(f"{each:.1f}" for each in peer), f"{own:.1f}", f"{min(peer) / own:.1f}x", whole, *other
-            )
+            row(name, harness.tenths(peer), f"{own:.1f}", f"{min(peer) / own:.1f}x", whole, *other)
 
 
 def hits_in(path: Path, sequences: dict[str, int]) -> Hits:

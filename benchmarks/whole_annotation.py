@@ -47,8 +47,7 @@ def beside_diamond(data: Path, enlarged: Path, work: Path, names: list[str], alg
             for peers in (large, experimental)
         ]
         usage, stages = annotation(fasta, store)
-        cells = (" / ".join(f"{each:.1f}" for each in tier) for tier in tiers)
-        row(name, *cells, usage, stages, f"{sum(map(min, tiers)) / usage.seconds:.1f}x")
+        row(name, *map(harness.tenths, tiers), usage, stages, f"{sum(map(min, tiers)) / usage.seconds:.1f}x")
 
 
 def beside_quick_start(data: Path, references: Path, work: Path) -> None:
