@@ -32,8 +32,8 @@ def test_the_last_step_agrees_with_its_definition_on_random_ontologies():
                 below = [(s, known) for r, t, s, known in zip(*rows, strict=True) if r == record and term in above[t]]
                 if not below:
                     continue
-                score = max(below)[0]
-                verdict = Verdict.PRIOR_ONLY if score >= 5 else Verdict.BELOW_CUTOFF
+                score, earned = max(below)
+                verdict = Verdict.BELOW_CUTOFF if earned else Verdict.PRIOR_ONLY
                 if any(s >= 5 and known for s, known in below):
                     verdict = Verdict.CONFIDENT
                 if rules.outside_clade[term] and verdict != Verdict.PRIOR_ONLY:  # so a lower cut-off cannot admit it

@@ -1,9 +1,11 @@
 import gzip
 
+import pyarrow as pa
 import pytest
 from Bio.UniProt import GOA
 
 from orthospark.commands.export import FORMATS, export
+from orthospark.core import schemas
 from orthospark.core.errors import InputError
 from orthospark.core.run import Organism
 from orthospark.core.schemas import Verdict
@@ -139,6 +141,14 @@ def test_no_cut_off_annotates_a_protein_without_evidence(exported, tmp_path):
         tmp_path / "prior", Evidence(toy.proteins(["p"]), toy.scores((0, toy.BINDING, 300, Verdict.BELOW_CUTOFF)))
     )
     assert exported("topgo", tmp_path / "prior", min_score=0.1) == []
+
+
+def test_a_lowered_cut_off_keeps_every_ancestor_and_no_merely_frequent_term(exported, tmp_path):
+    frequent = [(0, term, 600, Verdict.PRIOR_ONLY) for term in (toy.CATALYSIS, toy.BINDING)]
+    scores = toy.scores((0, toy.KINASE, 200, Verdict.BELOW_CUTOFF), *frequent)
+    support = pa.table([[0], ["other"], [toy.KINASE], [0.2]], schemas.SUPPORT)
+    toy.write(tmp_path / "low", Evidence(toy.proteins(["p"]), scores, support=support))
+    assert exported("topgo", tmp_path / "low", min_score=0.1, ancestors=True) == [["p", "GO:0003824,GO:0016301"]]
 
 
 def test_a_vague_term_is_exported_only_as_an_ancestor(exported, tmp_path):

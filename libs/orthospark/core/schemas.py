@@ -21,7 +21,7 @@ class Verdict(IntEnum):
 
     CONFIDENT = 0
     BELOW_CUTOFF = 1
-    PRIOR_ONLY = 2  # nothing but its frequency speaks for it
+    PRIOR_ONLY = 2  # it owes its score to its frequency alone
     OUTSIDE_CLADE = 3  # no reference protein of the query's clade has it
     FORBIDDEN = 4  # by GO's taxon constraints; left out of scores.tsv.gz
 

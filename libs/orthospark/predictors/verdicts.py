@@ -56,12 +56,14 @@ def decide(
     """
     points = np.rint(scored.scores * SCORE_SCALE)
     needed = np.array([round(cutoffs[aspect].score * SCORE_SCALE) for aspect in ASPECTS])[ontology.aspects]
-    records, terms, best = propagate(ontology, scored.records, scored.terms, points)
+    # The lowest bit travels up with each score, and tells whether evidence or mere frequency earned it.
+    marked = (2 * points + scored.supported) * (points > 0)
+    records, terms, marked = propagate(ontology, scored.records, scored.terms, marked)
     below_root = ~ontology.is_root[terms]
-    records, terms, best = records[below_root], terms[below_root], best[below_root]
-    pairs = pair_keys(records, terms)
+    records, terms, marked = records[below_root], terms[below_root], marked[below_root].astype(np.int16)
+    pairs, best = pair_keys(records, terms), marked >> 1
 
-    verdicts = np.where(best >= needed[terms], np.int8(Verdict.PRIOR_ONLY), np.int8(Verdict.BELOW_CUTOFF))
+    verdicts = np.where(marked & 1, np.int8(Verdict.BELOW_CUTOFF), np.int8(Verdict.PRIOR_ONLY))
     passed = scored.take(np.flatnonzero(scored.supported & (points > 0) & (points >= needed[scored.terms])))
     verdicts[_rows_at_or_above(ontology, pairs, passed.records, passed.terms)] = Verdict.CONFIDENT
     if rules is not None:
@@ -71,7 +73,7 @@ def decide(
     reportable = (verdicts == Verdict.CONFIDENT) & ~ontology.vague[terms]
     children, places = arrays.spread(ontology.parent_offsets, terms[reportable])
     reportable[_rows_at_or_above(ontology, pairs, records[reportable][children], ontology.parents[places])] = False
-    table = pa.table([records, ontology.numbers[terms], best.astype(np.int16), verdicts], SCORES)
+    table = pa.table([records, ontology.numbers[terms], best, verdicts], SCORES)
     return table, np.flatnonzero(reportable)
 
 

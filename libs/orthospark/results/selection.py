@@ -92,16 +92,19 @@ def _without_vague(rows: Selection) -> Selection:
 
 def _chosen_scores(part: Evidence, ontology: Ontology, choice: Choice) -> pa.Table:
     verdicts, scores = part.scores["verdict"].to_numpy(), part.scores["score"].to_numpy()
+    high_enough = scores >= round((choice.min_score or 0) * SCORE_SCALE, 6)
     if choice.every_score:
-        kept = verdicts != Verdict.FORBIDDEN
-    elif choice.min_score is None:
-        kept = verdicts == Verdict.CONFIDENT
-    else:
-        # However low the cut-off, a protein without evidence gets no term, and no term withheld for the taxon returns.
-        links = Links(part, ontology)
-        supported = np.repeat(links.outcomes <= Outcome.WEAK_EVIDENCE, np.diff(links.offsets(part.scores)))
-        kept = supported & (verdicts <= Verdict.BELOW_CUTOFF)
-    return part.scores.filter(kept & (scores >= round((choice.min_score or 0) * SCORE_SCALE, 6)))
+        return part.scores.filter(high_enough & (verdicts != Verdict.FORBIDDEN))
+    if choice.min_score is None:
+        return part.scores.filter(verdicts == Verdict.CONFIDENT)
+    # However low the cut-off, a protein without evidence gets no term, and no term withheld for the taxon returns.
+    links = Links(part, ontology)
+    supported = np.repeat(links.outcomes <= Outcome.WEAK_EVIDENCE, np.diff(links.offsets(part.scores)))
+    chosen = high_enough & supported & (verdicts <= Verdict.BELOW_CUTOFF)
+    # An ancestor belongs with them even where its own, higher score is due to its frequency.
+    records, indexes = part.scores["record"].to_numpy(), ontology.index(part.scores["term"])
+    implied = arrays.pair_keys(*terms.with_ancestors(ontology, records[chosen], indexes[chosen]))
+    return part.scores.filter(arrays.among(arrays.pair_keys(records, indexes), implied))
 
 
 def _slim(source: str, ontology: Ontology) -> np.ndarray:
