@@ -18,6 +18,7 @@ from orthospark.core.progress import log
 from orthospark.core.settings import load_settings
 from orthospark.formats.obo import read_ontology
 from orthospark.pipeline import staging
+from orthospark.pipeline.champion import Trainer
 from orthospark.pipeline.labels import LabelCodec
 from orthospark.store import delta
 from orthospark.store.store import Store
@@ -98,6 +99,17 @@ def test_a_truncated_dump_is_named_and_leaves_nothing(spark, store, world, tmp_p
         build(spark, store=store, release="r2", orthodb=dump, ontology=world.others["ontology"])
     assert list(status(store=store).manifest.releases) == ["r1"]
     assert not list(Path(store, "staging").iterdir())
+
+
+def test_a_build_whose_training_failed_goes_on_from_there(spark, store, world, monkeypatch):
+    asked = {"store": store, "release": "r2", "orthodb": world.orthodb, **world.others}
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(Trainer, "train", lambda *_: bytearray(1 << 60))
+        build(spark, **asked)
+    (written,) = Store(store).attempts_in("staging")
+    assert list(Store(store).manifest().releases) == ["r1"]
+    assert build(spark, **asked, train=False).attempt == written == Store(store).release().attempt
+    assert not Store(store).attempts_in("staging")
 
 
 def test_a_store_may_share_an_oddly_named_folder_with_its_sources_and_the_users_files(

@@ -62,8 +62,10 @@ def sweep_releases(spark: SparkSession, store: Store) -> None:
     """Free what removed releases and interrupted builds left. The caller holds `maintenance`."""
     manifest = store.manifest(missing_ok=True)
     kept = {release.attempt for release in manifest.releases.values()} | set(manifest.models)
+    for attempt in store.attempts_in("staging"):  # first, for a receipt there would vouch for what goes next
+        files.remove(store.path("staging", attempt))
     for table in RELEASE_TABLES:
         delete(spark, store, table, store.attempts_in("tables", table) - kept)
-    for folder in ("releases", "models", "staging"):
+    for folder in ("releases", "models"):
         for attempt in store.attempts_in(folder) - kept:
             files.remove(store.path(folder, attempt))
