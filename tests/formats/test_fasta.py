@@ -2,11 +2,12 @@ import bz2
 import gzip
 import random
 
+import numpy as np
 import pytest
 
 from orthospark.core import arrays, schemas
 from orthospark.core.errors import InputError
-from orthospark.formats.fasta import find_proteomes, proteome_name, read_proteome
+from orthospark.formats.fasta import find_proteomes, open_proteome, proteome_name, read_proteome
 
 CLEAN = ">a first OX=3702\nMKVLEEQUO\nPRW\n>007\nGTGG\n"
 
@@ -120,3 +121,18 @@ def test_folders_and_globs_give_each_proteome_once(write, tmp_path):
     assert find_proteomes([first, str(tmp_path), f"{tmp_path}/b*"]) == [first, second]
     with pytest.raises(InputError, match="no file matches"):
         find_proteomes([f"{tmp_path}/c*"])
+
+
+def test_any_records_of_a_proteome_on_disk_come_back_whole(write, monkeypatch):
+    rng = random.Random(0)
+    sequences = ["M" + "".join(rng.choices("KVLEPRW", k=rng.randint(5, 90))) for _ in range(300)]
+    monkeypatch.setattr("orthospark.formats.text.BLOCK_SIZE", 1000)
+    monkeypatch.setattr("orthospark.core.proteins._HELD_BYTES", 2000)
+    proteins = open_proteome(write("".join(f">p{n % 299} no. {n}\n{s}\n" for n, s in enumerate(sequences))))
+    assert "sequence" not in proteins.index.column_names
+    for size in (0, 1, 7, 300):
+        records = sorted(rng.sample(range(300), size))
+        rows = proteins.take(np.array(records, int)).to_pylist()
+        assert [(row["description"], row["sequence"]) for row in rows] == [(f"no. {n}", sequences[n]) for n in records]
+    *_, last = proteins.parts(299)
+    assert last["protein"].to_pylist() == ["p0_2"]

@@ -14,7 +14,7 @@ from orthospark.commands.search import search
 from orthospark.commands.status import status
 from orthospark.core.errors import InputError
 from orthospark.core.settings import load_settings
-from orthospark.pipeline import tasks
+from orthospark.pipeline import organism, tasks
 from orthospark.store.results import read_results
 
 
@@ -63,6 +63,18 @@ def test_results_do_not_depend_on_shards_blocks_waves_order_or_cores(spark, stor
             assert sorted((out / name).read_text().splitlines()) == sorted((plain / name).read_text().splitlines())
 
 
+def test_a_large_proteomes_taxon_is_inferred_from_all_its_waves(spark, built, world, tmp_path, monkeypatch):
+    plants = [gene.sequence for gene in world.genes if gene.taxon == 3702][:90]
+    animals = [gene.sequence for gene in world.genes if gene.taxon == 9606][:90]
+    settings = load_settings(overrides={"search.wave_size": 60})
+    monkeypatch.setattr(organism, "_JUDGED_WHOLE", 60)
+    monkeypatch.setattr(organism, "_SAMPLE", 50)
+    for name, sequences, expected in (("plant", plants, 3702), ("mixture", plants + animals, 2759)):
+        fasta = dumps.write_fasta(tmp_path / f"{name}.fasta", dict(enumerate(sequences)))
+        annotate(spark, fasta, store=built, out=tmp_path / name, method="knn", read_only=True, settings=settings)
+        assert run_of(tmp_path / name)["organism"]["taxon"] == expected
+
+
 def test_search_writes_blasts_columns_best_first(plain, world):
     rows = [line.split("\t") for line in (plain / "hits.tsv").read_text().splitlines()]
     own = [row for row in rows if row[0] == "q0"]
@@ -109,7 +121,9 @@ def test_other_sequences_never_take_a_stored_name_unasked(spark, store, world, t
     other = dumps.write_fasta(tmp_path / "other" / "alga.fasta", {"g1": world.ancestors[0]})
     with pytest.raises(InputError, match="already has a proteome named 'alga', with other sequences"):
         annotate(spark, other, store=store, out=str(tmp_path / "b"), method="knn")
-    annotate(spark, other, store=store, out=str(tmp_path / "b"), method="knn", replace=True)
+    (tmp_path / "broken.fasta").write_text("")  # a later failure must not keep what was replaced
+    with pytest.raises(InputError, match="empty"):
+        annotate(spark, [other, tmp_path / "broken.fasta"], store=store, out=tmp_path / "c", method="knn", replace=True)
     assert [row.protein for row in read_results(spark, store).collect()] == ["g1"]
     assert len(list(Path(store, "proteomes").iterdir())) == 1
 

@@ -27,7 +27,12 @@ def test_reannotation_equals_a_fresh_run_over_generated_releases(spark, store, b
     rng, genes = random.Random(3), world.genes
     (tmp_path / "other.tsv").write_text(f"orphan\t{go(leaf(2, 9))}\t0.99\n")
     asked = {"store": store, "taxon": 3702, "model": 1, "predictors": {"other": str(tmp_path / "other.tsv")}}
-    annotate(spark, world.fasta, out=str(tmp_path / "r1"), **asked)
+    spark.conf.set("spark.sql.files.maxRecordsPerFile", 9)  # so that the proteome is stored in waves of several files
+    try:
+        waves = load_settings(overrides={"search.wave_size": 25})
+        annotate(spark, world.fasta, out=str(tmp_path / "r1"), settings=waves, **asked)
+    finally:
+        spark.conf.unset("spark.sql.files.maxRecordsPerFile")
     # Families 0 and 35 die out, which withdraws all of some queries' hits; later a part of the first returns.
     changes = {"r2": {}, "r3": {"extinct": (0, 35)}, "r4": {"revived": world.genes[:40]}}
     for shards, (release, change) in enumerate(changes.items(), 2):

@@ -12,7 +12,7 @@ from orthospark.core import files, provenance
 from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
 from orthospark.core.settings import Settings, load_settings
-from orthospark.formats.fasta import find_proteomes, proteome_name, read_proteome, require_distinct_ids
+from orthospark.formats.fasta import find_proteomes, open_proteome, proteome_name, require_distinct_ids
 from orthospark.formats.predictions import read_predictions
 from orthospark.formats.sheet import Sample, read_samples
 from orthospark.learning.term_model import TermModel
@@ -89,11 +89,11 @@ def annotate(
 
     def request_for(sample: Sample) -> Request:
         with stages.stage("read", sample.fasta):
-            request = Request(sample.name, folders[sample.name], read_proteome(sample.fasta), sample.taxon)
+            request = Request(sample.name, folders[sample.name], open_proteome(sample.fasta), sample.taxon)
             if not (read_only or replace):
-                results.require_free_name(source, sample.name, results.sequences_digest(request.proteins), sample.fasta)
+                results.require_free_name(source, sample.name, request.proteins.sequences_digest, sample.fasta)
             if sample.predictors or hits:
-                require_distinct_ids(request.proteins, sample.fasta)
+                require_distinct_ids(request.proteins.index, sample.fasta)
             if sample.predictors:
                 request = _with_outside(request, sample.predictors, consensus, reference)
             if hits:
@@ -130,7 +130,7 @@ def _samples(
 def _with_outside(
     request: Request, predictors: Mapping[str, str], consensus: TermModel | None, reference: Reference
 ) -> Request:
-    support = read_support(predictors, request.proteins, reference.knowledge.ontology)
+    support = read_support(predictors, request.proteins.index, reference.knowledge.ontology)
     if OWN_PREDICTOR in support.predictors:
         raise InputError(f"{OWN_PREDICTOR!r} is the name of this run's own predictions; give that predictor another")
     for note in support.notes:

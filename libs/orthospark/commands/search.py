@@ -1,6 +1,5 @@
 """`search`: a proteome's hits in a release, as BLAST's table."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import SparkSession
@@ -8,11 +7,11 @@ from pyspark.sql import SparkSession
 from orthospark.core import arrays, files
 from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
+from orthospark.core.proteins import valid
 from orthospark.core.settings import Settings, load_settings
-from orthospark.formats.fasta import read_proteome
-from orthospark.pipeline.proteome import valid
+from orthospark.formats.fasta import open_proteome
 from orthospark.pipeline.reference import Reference
-from orthospark.pipeline.search import Search
+from orthospark.pipeline.search import Search, distinct_sequences
 from orthospark.results.blast import blast_lines
 from orthospark.search import hits
 from orthospark.search.lists import Policy
@@ -42,15 +41,15 @@ def search(
     if files.is_folder(out) or (files.exists(out) and not overwrite):
         raise InputError("this exists already; choose another name for the file, or pass --overwrite", out)
     with stages.stage("read"):
-        proteins = _valid(read_proteome(fasta), fasta)
+        proteins = open_proteome(fasta)
+        _tell_invalid(proteins.index, fasta)
     policy = Policy(settings.search.max_hits, False, sensitive, exclude_identical)
     searcher, size = Search(reference, policy, settings.search), settings.search.wave_size
     with files.create(out) as stream:
-        for start in range(0, len(proteins), size):
-            wave = proteins.slice(start, size)
-            _, distinct, queries = np.unique(wave["hash"].to_numpy(), return_index=True, return_inverse=True)
-            with stages.stage("search", f"proteins {start + 1:,} to {start + len(wave):,} of {len(proteins):,}"):
-                sequences = wave.take(distinct)
+        for part in proteins.parts(size):
+            wave = valid(part)
+            with stages.stage("search", f"proteins up to {part['record'][-1].as_py() + 1:,} of {len(proteins):,}"):
+                sequences, queries = distinct_sequences(wave)
                 owners, found = hits.for_each(searcher.hits(sequences, searcher.run(sequences)), queries)
             with stages.stage("write"):
                 targets = found["target"].to_numpy()
@@ -61,9 +60,8 @@ def search(
     return stages.seconds
 
 
-def _valid(proteins: pa.Table, path: str) -> pa.Table:
+def _tell_invalid(proteins: pa.Table, path: str) -> None:
     invalid = proteins.filter(pc.is_valid(proteins["problem"]))
     if len(invalid):
         first = f"line {invalid['line'][0]}: {invalid['problem'][0]}"
         log.warning("%s: %d invalid records are not searched (%s)", path, len(invalid), first)
-    return valid(proteins)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from orthospark.core import arrays, files, schemas
 from orthospark.core.errors import InputError
+from orthospark.core.proteins import Proteins
 from orthospark.formats import sequences, text
 
 MAX_PROTEINS = 5_000_000
@@ -75,17 +76,28 @@ def header_taxa(descriptions: pa.Array) -> pa.Array:
     return pc.fill_null(pc.cast(found, pa.int32()), 0)
 
 
+def open_proteome(path: str) -> Proteins:
+    """One row for every record, however bad. Only a file that is no protein FASTA is refused."""
+    proteins = Proteins(_batches(path))
+    names = proteins.index["protein"]
+    if pc.count_distinct(names).as_py() < len(names) or not arrays.lengths(names).all():
+        proteins.index = _renamed(proteins.index)
+    return proteins
+
+
 def read_proteome(path: str) -> pa.Table:
-    """One row of PROTEINS for every record, however bad. Only a file that is no protein FASTA is refused."""
-    batches, count = [], 0
+    """All of `open_proteome` at once, as PROTEINS."""
+    proteins = open_proteome(path)
+    return proteins.take(np.arange(len(proteins)))
+
+
+def _batches(path: str) -> Iterator[pa.RecordBatch]:
+    count = 0
     for records in stream_records(path):
-        batches.append(_proteins(records, count))
+        yield _proteins(records, count)
         count += len(records.ids)
         if count > MAX_PROTEINS:
             raise InputError(f"more than {MAX_PROTEINS:,} records, the limit for one proteome; split the file", path)
-    proteins = pa.Table.from_batches(batches).combine_chunks()
-    names = proteins["protein"]
-    return proteins if pc.count_distinct(names).as_py() == count and "" not in names.to_pylist() else _renamed(proteins)
 
 
 def _proteins(records: Records, first_record: int) -> pa.RecordBatch:
@@ -122,8 +134,7 @@ def _renamed(proteins: pa.Table) -> pa.Table:
         taken.add(new)
         note = f"{_REPEATED} {name}, renamed" if name else "the header has no id"
         names[place], notes[place] = new, "; ".join(filter(None, [note, notes[place]]))
-    columns = dict(zip(proteins.column_names, proteins.columns, strict=True))
-    return pa.table(columns | {"protein": names, "notes": notes}, schemas.PROTEINS)
+    return arrays.replaced(proteins, protein=pa.array(names, pa.string()), notes=pa.array(notes, pa.string()))
 
 
 def require_distinct_ids(proteins: pa.Table, path: str) -> None:

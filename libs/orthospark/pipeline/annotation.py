@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ import xxhash
 
 from orthospark.core import arrays, files, provenance
 from orthospark.core.progress import Stages, log
+from orthospark.core.proteins import valid
 from orthospark.core.run import Run
 from orthospark.core.settings import Settings
 from orthospark.go.information import information_content
@@ -19,10 +21,10 @@ from orthospark.pipeline import tasks
 from orthospark.pipeline.embeddings import with_embeddings
 from orthospark.pipeline.findings import load_findings, save_findings
 from orthospark.pipeline.organism import place
-from orthospark.pipeline.proteome import Ongoing, Piece, Request, valid, waves
+from orthospark.pipeline.proteome import Ongoing, Piece, Request, waves
 from orthospark.pipeline.reference import Reference
 from orthospark.pipeline.score import OWN_PREDICTOR, Case, Scorer, assigned_groups
-from orthospark.pipeline.search import Found, Search
+from orthospark.pipeline.search import Found, Search, distinct_sequences
 from orthospark.predictors.consensus import Merger
 from orthospark.predictors.neighbourhood import Neighbourhood, rows_of_records
 from orthospark.predictors.predict import method_cutoffs, needs_model
@@ -34,6 +36,8 @@ from orthospark.search import hits
 from orthospark.search.lists import Policy
 from orthospark.store import delta, results
 from orthospark.store.manifest import Choices, Proteome, new_attempt, now
+
+_DIGESTED_ROWS = 25_000
 
 
 def result_settings(settings: Settings) -> dict[str, Any]:
@@ -68,7 +72,7 @@ class Annotator:
         self.cutoffs = method_cutoffs(method, self.model, self.settings)
         self.policy = Policy.of(self.settings, exclude_identical=choices.exclude_identical)
         self._stored = [stored for stored in store.proteomes() if stored.release_attempt == reference.release.attempt]
-        self._superseded: list[str] = []
+        self._searcher = Search(reference, self.policy, self.settings.search)
 
     def run(self, requests: Iterable[Request]) -> list[Summary]:
         """Each proteome is committed as soon as its last wave is written, so a later failure does not lose it."""
@@ -76,7 +80,8 @@ class Annotator:
         for wave in waves(map(self._begin, requests), self.settings.search.wave_size):
             self._annotate(wave)
             summaries += [self._finish(piece.of) for piece in wave if piece.is_last]
-        results.free(self.reference.spark, self.reference.store, self._superseded)
+            if superseded := [attempt for piece in wave for attempt in piece.of.superseded]:
+                results.free(self.reference.spark, self.reference.store, superseded)
         return summaries
 
     @cached_property
@@ -106,7 +111,7 @@ class Annotator:
             request.consensus,
         )
         digest = xxhash.xxh128(msgspec.msgpack.encode(choices))
-        for table in filter(None, (request.proteins, request.outside, request.hits)):
+        for table in chain(request.proteins.parts(_DIGESTED_ROWS), filter(None, (request.outside, request.hits))):
             for batch in table.to_batches():
                 digest.update(batch.serialize())
         return digest.hexdigest()
@@ -114,7 +119,7 @@ class Annotator:
     def _annotate(self, wave: list[Piece]) -> None:
         queries = [valid(piece.proteins).select(["record", "hash", "sequence", "taxon"]) for piece in wave]
         with ThreadPoolExecutor(1) as storing:
-            with self.stages.stage("search", ", ".join(map(_described, wave[:3])) + ", ..." * (len(wave) > 3)):
+            with self.stages.stage("search", ", ".join(map(str, wave[:3])) + ", ..." * (len(wave) > 3)):
                 evidence_hits, kept = self._search(wave, queries)
             stored = [storing.submit(save_findings, self.reference.store, *findings) for findings in kept]
             with self.stages.stage("gather"):
@@ -139,13 +144,12 @@ class Annotator:
         if (given := wave[0].of.request.hits) is not None:  # only ever given for a run of one proteome
             return [_hits_of(table, given, table["record"].to_numpy()) for table in queries], []
         everyone = pa.concat_tables(queries)
-        hashes, rows = np.unique(everyone["hash"].to_numpy(), return_index=True)
-        distinct = everyone.take(rows)
+        distinct, _ = distinct_sequences(everyone)
+        hashes = distinct["hash"].to_numpy()
         proteomes = [*self._stored, *filter(None, (piece.of.request.previous for piece in wave))]
         earlier = load_findings(self.reference.store, [p for p in proteomes if p.search_key == self.policy.key], hashes)
-        search = Search(self.reference, self.policy, self.settings.search)
-        found = search.run(distinct, earlier)
-        best = search.hits(distinct, found)
+        found = self._searcher.run(distinct, earlier)
+        best = self._searcher.hits(distinct, found)
 
         evidence_hits, kept = [], []
         for piece, table in zip(wave, queries, strict=True):
@@ -161,13 +165,25 @@ class Annotator:
     def _case(self, piece: Piece, neighbourhood: Neighbourhood) -> Case:
         proteome, request = piece.of, piece.of.request
         if proteome.placement is None:
-            taxa = request.proteins["taxon"].to_numpy()
-            proteome.placement = place(self.reference.knowledge, request.taxon, taxa, neighbourhood)
+            hits_of = partial(self._neighbourhood_of, piece, neighbourhood)
+            proteome.placement = place(self.reference.knowledge, request.taxon, request.proteins.index, hits_of)
             for note in proteome.placement.notes:
                 log.info("%s: %s", request.name, note)
         outside = rows_of_records(request.outside, piece.records)
         outside = outside.filter(np.isin(outside["record"], neighbourhood.queries["record"]))
         return Case(proteome.placement.applied(neighbourhood), proteome.merger, outside)
+
+    def _neighbourhood_of(self, piece: Piece, own: Neighbourhood, records: np.ndarray) -> Neighbourhood:
+        """Of any valid records of a proteome, whose first piece has been searched."""
+        if piece.is_last:
+            return own.of_records(records)
+        queries, given = piece.of.request.proteins.take(records), piece.of.request.hits
+        if given is None:
+            distinct, positions = distinct_sequences(queries)
+            found = _hits_of(queries, self._searcher.hits(distinct, self._searcher.run(distinct)), positions)
+        else:
+            found = _hits_of(queries, given, records)
+        return self.reference.neighbourhoods([queries], [found], self.settings)[0]
 
     def _score(self, wave: list[Piece], cases: list[Case]) -> list[Evidence]:
         taxa = np.unique(np.concatenate([case.neighbourhood.queries["taxon"].to_numpy() for case in cases]))
@@ -218,7 +234,7 @@ class Annotator:
         if proteome.is_stored:
             store = self.reference.store
             results.keep_outside(store, proteome.attempt, request.outside, request.consensus)
-            self._superseded += results.commit(store, self._entry(proteome, summary), replace=self._replace)
+            proteome.superseded = results.commit(store, self._entry(proteome, summary), replace=self._replace)
         log.info("%s", summary)
         return summary
 
@@ -257,7 +273,7 @@ class Annotator:
             date=now(),
             release=release.name,
             release_attempt=release.attempt,
-            sequences_digest=results.sequences_digest(request.proteins),
+            sequences_digest=request.proteins.sequences_digest,
             run_digest=proteome.run_digest,
             choices=self.choices,
             taxon=request.taxon,
@@ -273,9 +289,3 @@ class Annotator:
 
 def _hits_of(proteins: pa.Table, best: pa.Table, queries: np.ndarray) -> pa.Table:
     return hits.as_evidence(best, queries, proteins["record"].to_numpy(), arrays.lengths(proteins["sequence"]))
-
-
-def _described(piece: Piece) -> str:
-    first, total = piece.records[0], len(piece.of.request.proteins)
-    part = "" if len(piece.proteins) == total else f"{first + 1:,} to {first + len(piece.proteins):,} of "
-    return f"{piece.of.request.name} ({part}{total:,} proteins)"

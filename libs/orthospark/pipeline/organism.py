@@ -1,15 +1,21 @@
 """Each protein's taxon: the one that the user gives, that of its header, or the clade that the hits point to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from orthospark.core import arrays
+from orthospark.core.proteins import valid
 from orthospark.core.run import Organism
 from orthospark.go.taxonomy import Taxonomy
 from orthospark.predictors.neighbourhood import Neighbourhood
 from orthospark.predictors.taxon import infer_taxon
 from orthospark.store.knowledge import ReleaseKnowledge
+
+_JUDGED_WHOLE = 25_000  # proteins; a larger proteome takes several waves, so a sample of it is searched first
+_SAMPLE = 4_000
 
 
 @dataclass(frozen=True)
@@ -27,19 +33,21 @@ class Placement:
         return replace(neighbourhood, queries=arrays.replaced(neighbourhood.queries, taxon=taxa))
 
 
-def place(knowledge: ReleaseKnowledge, wanted: str | None, header_taxa: np.ndarray, first: Neighbourhood) -> Placement:
-    """Decide for a whole proteome, from the hits of its first wave."""
+def place(
+    knowledge: ReleaseKnowledge,
+    wanted: str | None,
+    proteins: pa.Table,
+    neighbourhood_of: Callable[[np.ndarray], Neighbourhood],
+) -> Placement:
+    """Decide for a whole proteome, given as its index. Hits are asked for only where a taxon is in doubt."""
     given = knowledge.taxon(wanted) if wanted else 0
-    stated = np.unique(_stated(header_taxa, given)).tolist()
+    stated = np.unique(_stated(proteins["taxon"].to_numpy(), given)).tolist()
     taxonomy = knowledge.covering(stated).taxonomy
     unplaced = np.array([taxon for taxon in stated if not taxonomy.lineage(taxon)], np.int32)
-    doubtful = np.isin(_stated(first.queries["taxon"].to_numpy(), given), unplaced)
-    inferred = 0
-    if doubtful.any():
-        theirs = replace(
-            first, queries=first.queries.filter(doubtful), hits=first.hits.filter(doubtful[first.query_rows])
-        )
-        inferred = infer_taxon(theirs, taxonomy)
+    doubtful = valid(proteins.filter(np.isin(_stated(proteins["taxon"].to_numpy(), given), unplaced)))
+    if len(proteins) > _JUDGED_WHOLE:  # by hash, so that the records' order does not matter
+        doubtful = doubtful.take(np.sort(np.argsort(doubtful["hash"].to_numpy())[:_SAMPLE]))
+    inferred = infer_taxon(neighbourhood_of(doubtful["record"].to_numpy()), taxonomy) if len(doubtful) else 0
 
     notes, organism = [], None
     if len(stated) == 1 and stated[0]:

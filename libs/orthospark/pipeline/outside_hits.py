@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from orthospark.core import arrays
 from orthospark.core.errors import InputError
 from orthospark.core.progress import log
+from orthospark.core.proteins import Proteins
 from orthospark.formats.blast import read_hits
 from orthospark.formats.ids import match_ids, short_ids
 from orthospark.pipeline.reference import Reference
@@ -18,10 +19,10 @@ _LONGEST_CHECKED = 2000  # residues; the check aligns in full
 _MOST_IMPLAUSIBLE = 0.1
 
 
-def outside_hits(reference: Reference, path: str, proteins: pa.Table, policy: Policy, e_value: float) -> pa.Table:
+def outside_hits(reference: Reference, path: str, proteins: Proteins, policy: Policy, e_value: float) -> pa.Table:
     """What `Search.hits` would give, with each protein's record as its query."""
     table = read_hits(path)
-    records = _matched(table, "query", proteins["protein"], "the FASTA file", path)
+    records = _matched(table, "query", proteins.index["protein"], "the FASTA file", path)
     targets = pc.unique(table["target"])
     genes = reference.genes(pa.concat_arrays([targets, short_ids(targets)]))
     names = pa.chunked_array([*genes["gene"].chunks, *pc.fill_null(genes["accession"], "").chunks], pa.string())
@@ -40,7 +41,7 @@ def outside_hits(reference: Reference, path: str, proteins: pa.Table, policy: Po
     queries, hashes = table["query"].to_numpy(), table["target"].to_numpy()
     order = np.lexsort((-table["bit_score"].to_numpy(), hashes, queries))
     repeated = (arrays.places_in_runs(queries[order]) > 0) & (arrays.places_in_runs(hashes[order]) > 0)
-    hidden = policy.exclude_identical & (proteins["hash"].to_numpy()[queries] == hashes)
+    hidden = policy.exclude_identical & (proteins.index["hash"].to_numpy()[queries] == hashes)
     kept = ~repeated & (~hidden & (table["e_value"].to_numpy() <= e_value))[order]
     return hits.best_hits(table.take(order[kept]), policy.max_hits, per_tier=True)
 
@@ -57,7 +58,7 @@ def _matched(table: pa.Table, column: str, known: pa.ChunkedArray, where: str, p
     return positions
 
 
-def _require_true_alignments(reference: Reference, table: pa.Table, proteins: pa.Table, path: str) -> None:
+def _require_true_alignments(reference: Reference, table: pa.Table, proteins: Proteins, path: str) -> None:
     """OrthoDB gives the same ids to other genes in each release, so matching ids prove nothing."""
     from Bio.Align import PairwiseAligner
 
@@ -66,9 +67,11 @@ def _require_true_alignments(reference: Reference, table: pa.Table, proteins: pa
     checked = short.take(np.arange(0, len(short), len(short) // _CHECKED + 1))
     donors = reference.donors(checked["target"].to_numpy(), ["hash", "sequence"])
     sequences = dict(zip(donors["hash"].to_pylist(), donors["sequence"].to_pylist(), strict=True))
+    records = np.unique(checked["query"].to_numpy())
+    queries = dict(zip(records.tolist(), proteins.take(records)["sequence"].to_pylist(), strict=True))
     implausible = []
     for hit in checked.to_pylist():
-        query = proteins["sequence"][hit["query"]].as_py()[hit["query_start"] - 1 : hit["query_end"]]
+        query = queries[hit["query"]][hit["query_start"] - 1 : hit["query_end"]]
         target = sequences[hit["target"]][hit["target_start"] - 1 : hit["target_end"]]
         # A raw score is about 2.5 times the bit score; chance gives far less than the bit score itself.
         if not (query and target) or aligner.score(query, target) < 1.25 * hit["bit_score"]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from orthospark.core import schemas
 from orthospark.core.errors import InputError
+from orthospark.core.proteins import Proteins
 from orthospark.learning.term_model import TermModel
 from orthospark.pipeline.organism import Placement
 from orthospark.predictors.consensus import Merger
@@ -20,7 +20,7 @@ from orthospark.store.manifest import Proteome
 class Request:
     name: str
     out: str
-    proteins: pa.Table  # PROTEINS
+    proteins: Proteins
     taxon: str | None = None
     outside: pa.Table = field(default_factory=schemas.SUPPORT.empty_table)  # other predictors' terms
     predictors: list[str] = field(default_factory=list)  # their names
@@ -42,6 +42,7 @@ class Ongoing:
     placement: Placement | None = None
     result_files: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    superseded: list[str] = field(default_factory=list)  # the attempts that its commit replaced
     reused: int = 0  # proteins whose candidate lists came from the store
     search_work: int = 0
 
@@ -51,16 +52,20 @@ class Piece:
     """A proteome's records within one wave."""
 
     of: Ongoing
-    proteins: pa.Table
-    is_last: bool
+    proteins: pa.Table  # PROTEINS
 
     @property
     def records(self) -> np.ndarray:
         return self.proteins["record"].to_numpy()
 
+    @property
+    def is_last(self) -> bool:
+        return self.records[-1] == len(self.of.request.proteins) - 1
 
-def valid(proteins: pa.Table) -> pa.Table:
-    return proteins.filter(pc.is_null(proteins["problem"]))
+    def __str__(self) -> str:
+        first, total = self.records[0], len(self.of.request.proteins)
+        part = "" if len(self.proteins) == total else f"{first + 1:,} to {first + len(self.proteins):,} of "
+        return f"{self.of.request.name} ({part}{total:,} proteins)"
 
 
 def waves(proteomes: Iterable[Ongoing], size: int) -> Iterator[list[Piece]]:
@@ -71,9 +76,8 @@ def waves(proteomes: Iterable[Ongoing], size: int) -> Iterator[list[Piece]]:
     wave: list[Piece] = []
     try:
         for proteome in proteomes:
-            proteins = proteome.request.proteins
-            for start in range(0, len(proteins), size):
-                piece = Piece(proteome, proteins.slice(start, size), start + size >= len(proteins))
+            for proteins in proteome.request.proteins.parts(size):
+                piece = Piece(proteome, proteins)
                 if sum(len(other.proteins) for other in (*wave, piece)) > size:
                     yield wave
                     wave = []

@@ -33,6 +33,12 @@ class Found:
     work: int = 0  # query residues times reference residues, scanned to get here
 
 
+def distinct_sequences(proteins: pa.Table) -> tuple[pa.Table, np.ndarray]:
+    """The queries of a search, sorted by hash, and each protein's position among them."""
+    _, rows, positions = np.unique(proteins["hash"].to_numpy(), return_index=True, return_inverse=True)
+    return proteins.take(rows), positions
+
+
 @dataclass(frozen=True)
 class _Scan:
     """One tier's part of a pass over the reference."""

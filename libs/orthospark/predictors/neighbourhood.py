@@ -1,6 +1,6 @@
 """All that the reference says about some queries: the input of every built-in predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,11 @@ class Neighbourhood:
     def donor_rows(self) -> np.ndarray:
         """Each hit's row in `donors`."""
         return np.searchsorted(self.donors["hash"].to_numpy(), self.hits["donor"].to_numpy())
+
+    def of_records(self, records: np.ndarray) -> "Neighbourhood":
+        """Those queries, with only their hits."""
+        kept = np.isin(self.queries["record"].to_numpy(), records)
+        return replace(self, queries=self.queries.filter(kept), hits=self.hits.filter(kept[self.query_rows]))
 
     def of_queries(self, start: int, stop: int) -> "Neighbourhood":
         """Those rows of `queries`, with only the hits, donors and groups that they touch."""

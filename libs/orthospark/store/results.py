@@ -1,16 +1,16 @@
 """Proteomes in the store: a Delta row per protein, and beside it what `reannotate` needs to repeat the run."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 from pyspark.sql import DataFrame, SparkSession
 
 from orthospark.core import arrays, files
 from orthospark.core.errors import InputError
+from orthospark.core.proteins import Proteins
 from orthospark.core.schemas import PROTEINS, SCORES, SUPPORT
 from orthospark.learning.term_model import TermModel
 from orthospark.store import delta
@@ -46,16 +46,28 @@ def result_rows(proteins: pa.Table, scores: pa.Table, hits: pa.Table, **tags: st
     return arrays.replaced(arrays.with_constants(proteins, **tags), **nested, donors=per_protein(hits, "donor"))
 
 
-def stored_proteins(store: Store, proteome: Proteome) -> pa.Table:
-    parts = [files.read_parquet(store.path(path), PROTEINS.names) for path in proteome.result_files]
-    return pa.concat_tables(parts).cast(PROTEINS).sort_by("record")
+def stored_proteins(store: Store, proteome: Proteome) -> Proteins:
+    def in_order() -> Iterator[pa.RecordBatch]:
+        """A wave is one file, unless Spark's settings have split it."""
+        wave, done = PROTEINS.empty_table(), 0
+        for path in sorted(map(store.path, proteome.result_files), key=lambda path: _records_in(path).min()):
+            wave = pa.concat_tables([wave, files.read_parquet(path, PROTEINS.names).cast(PROTEINS)])
+            if pc.max(wave["record"]).as_py() + 1 == done + len(wave):
+                yield from wave.sort_by("record").to_batches()
+                wave, done = PROTEINS.empty_table(), done + len(wave)
+
+    return Proteins(in_order())
+
+
+def _records_in(path: str) -> np.ndarray:
+    return files.read_parquet(path, ["record"])["record"].to_numpy()
 
 
 def stored_outcome(store: Store, proteome: Proteome, records: np.ndarray) -> tuple[pa.Table, pa.Table]:
     """The SCORES of a range of records, and their hits as record and donor."""
     parts = []
     for path in map(store.path, proteome.result_files):
-        held = files.read_parquet(path, ["record"])["record"].to_numpy()
+        held = _records_in(path)
         wanted = (held >= records[0]) & (held <= records[-1])
         if wanted.any():
             parts.append(files.read_parquet(path, ["record", *_SCORE_LISTS, "donors"]).filter(wanted))
@@ -82,10 +94,6 @@ def stored_outside(store: Store, proteome: Proteome) -> tuple[pa.Table, TermMode
         files.read_parquet(outside) if files.exists(outside) else SUPPORT.empty_table(),
         TermModel.load(consensus) if files.exists(consensus) else None,
     )
-
-
-def sequences_digest(proteins: pa.Table) -> str:
-    return xxhash.xxh128_hexdigest(np.sort(proteins["hash"].to_numpy()).tobytes())
 
 
 def require_free_name(store: Store, name: str, digest: str, path: str | None = None) -> None:
