@@ -24,7 +24,7 @@ from orthospark.formats.annotations import read_annotations
 from orthospark.formats.dumps import read_dump
 from orthospark.formats.fasta import read_proteome
 from orthospark.formats.obo import read_ontology
-from orthospark.formats.tables import Table
+from orthospark.formats.tables import TableFile
 from orthospark.formats.taxonomy import read_taxonomy
 from orthospark.go.ontology import go_id
 from orthospark.go.taxonomy import Taxonomy
@@ -67,7 +67,7 @@ def read_proteins(data: Path, plain: Path) -> dict[str, Protein]:
         proteins[row["protein"]].sequence = row["sequence"]
     for gaf in sorted(data.glob("gaf/goa_*_2019-01.gaf.gz")):
         add_labels(proteins, str(gaf))
-        for block in Table(str(gaf)).rows():
+        for block in TableFile(str(gaf)).rows():
             for accession, name in zip(block.column(1).to_pylist(), block.column(9).to_pylist(), strict=True):
                 if accession in proteins:
                     proteins[accession].name = name

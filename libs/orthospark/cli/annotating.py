@@ -8,13 +8,13 @@ from orthospark.cli import flags
 from orthospark.cli.running import Invocation, invoked
 
 _METHODS = ["default", "orthoml2go", "knn", "og", "knn+og"]
-_pinned_model = flags.path("--model", "A model's version, in place of the release's champion.", "VERSION")
+_pinned_model = flags.value("--model", "A model's version, in place of the release's champion.", "VERSION")
 
 
 @click.command()
 @click.argument("fasta")
 @flags.store
-@flags.path("--out", "The table to write, in BLAST's 12 columns.", required=True)
+@flags.value("--out", "The table to write, in BLAST's 12 columns.", required=True)
 @flags.release
 @click.option("--max-hits", type=click.IntRange(1), metavar="N", help="Hits per protein; by default 25.")
 @flags.switch("--sensitive", "Search every tier as closely as the experimental one.")
@@ -33,19 +33,19 @@ def search(run: Invocation, fasta: str, **options: Any) -> None:
 
 @click.command()
 @click.argument("fasta", nargs=-1)
-@flags.path("--samples", "A sheet with a row per proteome, in place of FASTA files.", "SHEET")
+@flags.value("--samples", "A sheet with a row per proteome, in place of FASTA files.", "SHEET")
 @flags.store
 @flags.out
 @flags.release
-@flags.path("--name", "The proteome's name; by default its file's.", "NAME")
-@flags.path("--taxon", "The organism: an NCBI id, a name or a lineage; by default from OX= or the hits.", "TAXON")
+@flags.value("--name", "The proteome's name; by default its file's.", "NAME")
+@flags.value("--taxon", "The organism: an NCBI id, a name or a lineage; by default from OX= or the hits.", "TAXON")
 @click.option("--method", type=click.Choice(_METHODS), default="default", show_default=True)
 @_pinned_model
 @flags.exclude_identical
-@flags.path("--hits", "USEARCH's, DIAMOND's or MMseqs2's table, in place of the built-in search.")
+@flags.value("--hits", "USEARCH's, DIAMOND's or MMseqs2's table, in place of the built-in search.")
 @click.option("--with", "pairs", multiple=True, metavar="NAME=FILE", help="Merge another predictor; may repeat.")
-@flags.path("--consensus-model", "A model from `consensus train` for that merge: its folder or version.", "MODEL")
-@flags.path("--existing", "The proteome's present annotations, to compare in the report.")
+@flags.value("--consensus-model", "A model from `consensus train` for that merge: its folder or version.", "MODEL")
+@flags.value("--existing", "The proteome's present annotations, to compare in the report.")
 @flags.switch("--read-only", "Leave the store untouched.")
 @flags.switch("--replace", "Let these sequences take the name of another stored proteome.")
 @flags.overwrite
@@ -90,15 +90,15 @@ def consensus() -> None:
 
 
 _pairs = click.argument("pairs", nargs=-1, required=True, metavar="NAME=FILE...")
-_content = flags.path("--annotations", "Annotations from which to take the terms' information content.")
-_optional_store = flags.path("--store", "A store: for information content, and to keep models by version.", "DIR")
+_content = flags.value("--annotations", "Annotations from which to take the terms' information content.")
+_optional_store = flags.value("--store", "A store: for information content, and to keep models by version.", "DIR")
 
 
 @consensus.command("train")
 @_pairs
-@flags.path("--truth", "The proteins' true terms, newer than the predictors' databases.", required=True)
+@flags.value("--truth", "The proteins' true terms, newer than the predictors' databases.", required=True)
 @flags.ontology
-@flags.path("--model", "The folder for the model.", "DIR", required=True)
+@flags.value("--model", "The folder for the model.", "DIR", required=True)
 @_content
 @_optional_store
 @flags.release
@@ -120,8 +120,8 @@ def consensus_train(run: Invocation, pairs: tuple[str, ...], **options: Any) -> 
 @_pairs
 @flags.ontology
 @flags.out
-@flags.path("--model", "A model's folder or version; without one the merge is untrained.", "MODEL")
-@flags.path("--name", "The proteome's name in the results.", "NAME", default="consensus")
+@flags.value("--model", "A model's folder or version; without one the merge is untrained.", "MODEL")
+@flags.value("--name", "The proteome's name in the results.", "NAME", default="consensus")
 @_content
 @_optional_store
 @flags.release

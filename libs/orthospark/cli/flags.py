@@ -11,7 +11,7 @@ from orthospark.core.errors import InputError
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def path(name: str, help: str, metavar: str = "FILE", **options: Any) -> Decorator:
+def value(name: str, help: str, metavar: str = "FILE", **options: Any) -> Decorator:
     return click.option(name, metavar=metavar, help=help, **options)
 
 
@@ -19,10 +19,10 @@ def switch(name: str, help: str) -> Decorator:
     return click.option(name, is_flag=True, help=help)
 
 
-store = path("--store", "The folder or URI that keeps releases, models and results.", "DIR", required=True)
-release = path("--release", "The release to use; by default the store's current one.", "NAME")
-out = path("--out", "The folder for the results.", "DIR", required=True)
-ontology = path("--ontology", "The Gene Ontology, in OBO format.", required=True)
+store = value("--store", "The folder or URI that keeps releases, models and results.", "DIR", required=True)
+release = value("--release", "The release to use; by default the store's current one.", "NAME")
+out = value("--out", "The folder for the results.", "DIR", required=True)
+ontology = value("--ontology", "The Gene Ontology, in OBO format.", required=True)
 overwrite = switch("--overwrite", "Replace another run's results.")
 exclude_identical = switch("--exclude-identical", "Hide reference proteins that have the query's own sequence.")
 

@@ -10,12 +10,12 @@ from orthospark.cli.running import Invocation, invoked
 
 @click.command()
 @click.argument("predictions", nargs=-1, required=True)
-@flags.path("--truth", "The true terms: a GAF, or rows of protein and term.", required=True)
+@flags.value("--truth", "The true terms: a GAF, or rows of protein and term.", required=True)
 @flags.ontology
 @flags.out
-@flags.path("--annotations", "Earlier annotations, for the terms' weights and the naive baseline.")
-@flags.path("--hits", "The proteins' hits among those, for the best-hit baseline and the breakdown by identity.")
-@flags.path("--store", "Log the metrics in this store's MLflow.", "DIR")
+@flags.value("--annotations", "Earlier annotations, for the terms' weights and the naive baseline.")
+@flags.value("--hits", "The proteins' hits among those, for the best-hit baseline and the breakdown by identity.")
+@flags.value("--store", "Log the metrics in this store's MLflow.", "DIR")
 @flags.overwrite
 @invoked
 def evaluate(run: Invocation, predictions: tuple[str, ...], **options: Any) -> None:
@@ -31,9 +31,9 @@ def evaluate(run: Invocation, predictions: tuple[str, ...], **options: Any) -> N
 
 
 @click.command()
-@flags.path("--fasta", "The annotated proteins.", required=True)
-@flags.path("--annotations", "Their GAF, with dates.", "GAF", required=True)
-@flags.path("--after", "The last day of what counts as known, such as 2024-06-30.", "DATE", required=True)
+@flags.value("--fasta", "The annotated proteins.", required=True)
+@flags.value("--annotations", "Their GAF, with dates.", "GAF", required=True)
+@flags.value("--after", "The last day of what counts as known, such as 2024-06-30.", "DATE", required=True)
 @flags.out
 @flags.overwrite
 @invoked
@@ -72,16 +72,16 @@ _FORMATS = ["gaf", "topgo", "term2gene", "goatools", "gff3", "cafa", "matrix"]
 @click.command()
 @click.argument("folder", metavar="DIR")
 @click.option("--format", type=click.Choice(_FORMATS, case_sensitive=False), required=True)
-@flags.path("--out", "The file to write. A universe or term names are written beside it.", required=True)
+@flags.value("--out", "The file to write. A universe or term names are written beside it.", required=True)
 @click.option("--min-score", type=click.FloatRange(0, 1), help="A cut-off in place of the run's.")
-@flags.path("--slim", "Map terms to a slim: an OBO file, or a subset's name such as goslim_plant.", "SLIM")
-@flags.path("--genes", "One row per gene: isoforms are mapped by a table, a GFF3 file, or 'header'.", "SOURCE")
+@flags.value("--slim", "Map terms to a slim: an OBO file, or a subset's name such as goslim_plant.", "SLIM")
+@flags.value("--genes", "One row per gene: isoforms are mapped by a table, a GFF3 file, or 'header'.", "SOURCE")
 @click.option("--ancestors/--no-ancestors", default=None, help="By default, as the format's readers need.")
-@flags.path("--gff3", "For gff3: the file to add terms to.")
+@flags.value("--gff3", "For gff3: the file to add terms to.")
 @click.option("--taxon", type=click.IntRange(1), help="For gaf: the NCBI id, where the run knew none.")
-@flags.path("--database", "For gaf: column 1.", "TEXT", default="orthospark")
-@flags.path("--reference", "For gaf: column 6; by default the method's DOI.", "TEXT")
-@flags.path("--assigned-by", "For gaf: column 15.", "TEXT", default="orthospark")
+@flags.value("--database", "For gaf: column 1.", "TEXT", default="orthospark")
+@flags.value("--reference", "For gaf: column 6; by default the method's DOI.", "TEXT")
+@flags.value("--assigned-by", "For gaf: column 15.", "TEXT", default="orthospark")
 @flags.overwrite
 @invoked
 def export(run: Invocation, folder: str, **options: Any) -> None:

@@ -13,7 +13,7 @@ _SMALL_BUILD_BYTES = 10_000_000  # below which the JVM's optimising compiler cos
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, type=click.Choice(["orthodb", "swissprot", "go", "taxonomy"]))
-@flags.path("--out", "The folder that gets one folder per source.", "DIR", required=True)
+@flags.value("--out", "The folder that gets one folder per source.", "DIR", required=True)
 @invoked
 def download(run: Invocation, sources: tuple[str, ...], out: str) -> None:
     """Fetch publishers' current files. A broken download resumes.
@@ -29,17 +29,17 @@ def download(run: Invocation, sources: tuple[str, ...], out: str) -> None:
 
 @click.command()
 @flags.store
-@flags.path("--release", "A name for the new release.", "NAME", required=True)
+@flags.value("--release", "A name for the new release.", "NAME", required=True)
 @flags.ontology
-@flags.path("--orthodb", "A folder with OrthoDB's dump.", "DIR")
+@flags.value("--orthodb", "A folder with OrthoDB's dump.", "DIR")
 @click.option("--clade", type=click.IntRange(1), metavar="TAXON", help="Keep only this branch of OrthoDB.")
-@flags.path("--swissprot", "UniProt's flat file.")
-@flags.path("--fasta", "Reference proteins; may repeat.", multiple=True)
-@flags.path("--annotations", "Their GO terms: a GAF, a UniProt table, or protein, term, evidence.", multiple=True)
-@flags.path("--groups", "Their orthogroups: protein and group, or OrthoFinder's table.", multiple=True)
-@flags.path("--taxonomy", "A folder with NCBI's nodes.dmp and names.dmp.", "DIR")
-@flags.path("--taxon-constraints", "GO's taxon constraints and groupings; may repeat.", multiple=True)
-@flags.path("--embeddings", "An ESM-2 model, by its Hugging Face name or folder.", "MODEL")
+@flags.value("--swissprot", "UniProt's flat file.")
+@flags.value("--fasta", "Reference proteins; may repeat.", multiple=True)
+@flags.value("--annotations", "Their GO terms: a GAF, a UniProt table, or protein, term, evidence.", multiple=True)
+@flags.value("--groups", "Their orthogroups: protein and group, or OrthoFinder's table.", multiple=True)
+@flags.value("--taxonomy", "A folder with NCBI's nodes.dmp and names.dmp.", "DIR")
+@flags.value("--taxon-constraints", "GO's taxon constraints and groupings; may repeat.", multiple=True)
+@flags.value("--embeddings", "An ESM-2 model, by its Hugging Face name or folder.", "MODEL")
 @flags.switch("--no-train", "Do not train the default model.")
 @invoked
 def build(run: Invocation, no_train: bool, **options: Any) -> None:
@@ -74,8 +74,8 @@ def train(run: Invocation, **options: Any) -> None:
 
 @click.command()
 @flags.store
-@flags.path("--out", "The folder that gets one folder per release.", "DIR", required=True)
-@flags.path("--downloads", "A local folder for the publishers' files; by default within the store.", "DIR")
+@flags.value("--out", "The folder that gets one folder per release.", "DIR", required=True)
+@flags.value("--downloads", "A local folder for the publishers' files; by default within the store.", "DIR")
 @invoked
 def update(run: Invocation, **options: Any) -> None:
     """Follow the publishers to a new release, and annotate every proteome again.
@@ -110,8 +110,8 @@ def status(run: Invocation, store: str) -> None:
 
 @click.command()
 @flags.store
-@flags.path("--release", "The release to remove.", "NAME")
-@flags.path("--proteome", "The proteome to remove, on every release.", "NAME")
+@flags.value("--release", "The release to remove.", "NAME")
+@flags.value("--proteome", "The proteome to remove, on every release.", "NAME")
 @invoked
 def remove(run: Invocation, **options: Any) -> None:
     """Free the space of a release or a proteome.

@@ -55,7 +55,7 @@ class Invocation:
 def invoked(command: Callable[..., None]) -> Callable[..., None]:
     """Add the flags that every command has, and pass it an Invocation."""
 
-    @flags.path("--config", "A TOML file of settings; see conf/defaults.toml.")
+    @flags.value("--config", "A TOML file of settings; see conf/defaults.toml.")
     @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting; may repeat.")
     @flags.switch("--quiet", "Print only warnings, errors and the result.")
     @flags.switch("--debug", "Show a failure's traceback, and the JVM's own output.")

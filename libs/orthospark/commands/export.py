@@ -14,7 +14,7 @@ from orthospark.core.errors import InputError
 from orthospark.core.progress import log
 from orthospark.results import exports, layout
 from orthospark.results.evidence import ResultFolder, open_results
-from orthospark.results.gaf import Source, gaf
+from orthospark.results.gaf import Attribution, gaf
 from orthospark.results.genes import gene_finder
 from orthospark.results.selection import Choice, Selection, owner_names, select
 
@@ -50,7 +50,7 @@ def export(
     results = open_results(folder)
     _check_options(format, min_score, gff3, len(results))
     writers: dict[str, Callable[[Iterable[Selection]], exports.Text]] = {
-        "gaf": partial(gaf, source=Source(database, assigned_by, reference, taxon)),
+        "gaf": partial(gaf, attribution=Attribution(database, assigned_by, reference, taxon)),
         "topgo": exports.topgo,
         "term2gene": exports.term2gene,
         "goatools": exports.goatools,

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core.errors import InputError
-from orthospark.formats.layout import Layout, Pairs, find_layout, pairs_of
-from orthospark.formats.tables import Rows, Table
+from orthospark.formats.columns import Layout, Pairs, find_layout, pairs_of
+from orthospark.formats.tables import Rows, TableFile
 
 ANNOTATIONS = pa.schema(
     [
@@ -34,7 +34,7 @@ def read_annotations(path: str) -> pa.Table:
 
 
 def stream_annotations(path: str) -> Iterator[pa.RecordBatch]:
-    table = Table(path)
+    table = TableFile(path)
     layout = find_layout(table)
     count = 0
     if layout:

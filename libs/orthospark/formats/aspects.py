@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orthospark.formats.layout import find_layout, pairs_of
-from orthospark.formats.tables import Table
+from orthospark.formats.columns import find_layout, pairs_of
+from orthospark.formats.tables import TableFile
 
 _LETTERS = pa.array(["F", "P", "C"])  # in the order of ASPECTS
 _AFTER_TERM = 4  # a GAF has the term in column 5 and its aspect in column 9
@@ -13,7 +13,7 @@ _AFTER_TERM = 4  # a GAF has the term in column 5 and its aspect in column 9
 
 def read_aspects(path: str) -> tuple[np.ndarray, np.ndarray]:
     """The file's GO numbers, sorted, and each one's position in ASPECTS."""
-    table = Table(path)
+    table = TableFile(path)
     found: dict[int, int] = {}
     if layout := find_layout(table):
         column = layout.header.position("aspect") or layout.terms[0] + _AFTER_TERM

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core.errors import InputError
-from orthospark.formats.tables import Rows, Table, is_number
+from orthospark.formats.tables import Rows, TableFile, is_number
 
 _COUNTS = ("columns", "mismatches", "gap_opens", "query_start", "query_end", "target_start", "target_end")
 _NUMBERS = {
@@ -19,7 +19,7 @@ BLAST_HITS = pa.schema([("query", pa.string()), ("target", pa.string()), *_NUMBE
 
 def read_hits(path: str) -> pa.Table:
     """Queries and targets are named by the first word of their labels."""
-    table = Table(path)
+    table = TableFile(path)
     first_line, query, identity = _first_hit(table)
     hits = pa.concat_tables(_hits(rows, query, identity) for rows in table.rows(first_line=first_line))
     if pc.max(hits["identity"]).as_py() <= 1:  # MMseqs2 writes a fraction
@@ -28,7 +28,7 @@ def read_hits(path: str) -> pa.Table:
     return hits
 
 
-def _first_hit(table: Table) -> tuple[int, int, int]:
+def _first_hit(table: TableFile) -> tuple[int, int, int]:
     """Its line, and the columns of its query and identity. USEARCH keeps the tab within OrthoDB's headers."""
     for line, row in table.head.items():
         query = next((place for place, cell in enumerate(row) if cell), 0)

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from orthospark.core import arrays, schemas
 from orthospark.core.errors import InputError
-from orthospark.formats.layout import PROTEIN_NAMES
-from orthospark.formats.tables import NO_HEADER, Header, Rows, Table
+from orthospark.formats.columns import PROTEIN_NAMES
+from orthospark.formats.tables import NO_HEADER, Header, Rows, TableFile
 
 _GROUP_NAMES = ("hog", "orthogroup", "orthogroupid", "group", "groupid", "og", "ogid", "cluster", "family")
 _TREE_NAMES = ("hog", "og", "genetreeparentclade")  # the leading columns of OrthoFinder's N0.tsv
@@ -18,7 +18,7 @@ _NO_GROUP = ["", "-", "NA", "N/A", "\\N"]
 
 def read_groups(path: str) -> pa.Table:
     """SOURCE_MEMBERS under the file's own ids. Of a protein's groups, the larger is the more ancient."""
-    table = Table(path)
+    table = TableFile(path)
     header = table.find_header({*_GROUP_NAMES, *PROTEIN_NAMES, *_TREE_NAMES})
     protein, group = header.position(*PROTEIN_NAMES), header.position(*_GROUP_NAMES)
     first = min(next(place for place, cell in enumerate([*row, "end"]) if cell) for row in table.head.values())
@@ -36,7 +36,7 @@ def read_groups(path: str) -> pa.Table:
     return _with_depths(pa.concat_tables(members))
 
 
-def _first_member_column(table: Table, header: Header, first: int) -> int | None:
+def _first_member_column(table: TableFile, header: Header, first: int) -> int | None:
     """Where the lists of members begin, if the table has a row per group."""
     if header is not NO_HEADER and header.position(*_GROUP_NAMES) == first:
         return first + max(1, sum(key in _TREE_NAMES for key in header.keys[: first + len(_TREE_NAMES)]))

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from orthospark.core import arrays, schemas
 from orthospark.core.errors import InputError
 from orthospark.formats.annotations import NO_DATA, are_negated, evidence_codes
-from orthospark.formats.layout import Layout, Pairs, pairs_of
-from orthospark.formats.tables import Table
+from orthospark.formats.columns import Layout, Pairs, pairs_of
+from orthospark.formats.tables import TableFile
 from orthospark.formats.tools import tool_named
 
 MAX_PREDICTORS = 50
@@ -27,7 +27,7 @@ def read_predictions(path: str, name: str | None = None) -> pa.Table:
 
 def read_predictors(name: str, path: str) -> dict[str, pa.Table]:
     """The file's predictions under `name`; or, if it has a column of predictors, under the names in that."""
-    tool, table = tool_named(name), Table(path)
+    tool, table = tool_named(name), TableFile(path)
     layout = tool.find_layout(table)
     blocks = [_predictions(pairs, layout) for pairs in pairs_of(table, layout)] if layout else []
     if not sum(map(len, blocks)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from orthospark.core import files
 from orthospark.core.errors import InputError
 from orthospark.formats.fasta import proteome_name
-from orthospark.formats.tables import Header, Table, name_key
+from orthospark.formats.tables import Header, TableFile, name_key
 
 _NAME = ("name", "proteome", "sample", "samplename", "sampleid")
 _FASTA = ("fasta", "fastafile", "fastapath")
@@ -26,7 +26,7 @@ class Sample:
 
 def read_samples(path: str) -> list[Sample]:
     """Every file is checked now, so that a slip in the last row does not stop a long run."""
-    table = Table(path)
+    table = TableFile(path)
     header = table.find_header(_OWN_COLUMNS)
     if header.position(*_FASTA) is None:
         raise InputError("a sample sheet needs a header with the columns name and fasta, and may have taxon", path)

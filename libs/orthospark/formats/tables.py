@@ -106,7 +106,7 @@ def is_number(cell: str) -> bool:
     return bool(re.match(_NUMBER, cell.replace(",", ".")))
 
 
-class Table:
+class TableFile:
     """A file that is read once: look at its head to learn the layout, then go through its rows."""
 
     def __init__(self, path: str) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from orthospark.formats.layout import Layout, find_layout, term_rows
-from orthospark.formats.tables import NO_HEADER, Table, is_number, name_key
+from orthospark.formats.columns import Layout, find_layout, term_rows
+from orthospark.formats.tables import NO_HEADER, TableFile, is_number, name_key
 
 _INTERPROSCAN_TERMS = 13
 _ASPECTS = {
@@ -23,7 +23,7 @@ _ASPECTS = {
 }
 
 
-def _any_table(table: Table) -> Layout | None:
+def _any_table(table: TableFile) -> Layout | None:
     """A header tells of its tool, whatever the file is called."""
     if pannzer := _pannzer(table):
         return pannzer
@@ -39,7 +39,7 @@ def _any_table(table: Table) -> Layout | None:
     return _with_predictors(table, layout)
 
 
-def _with_predictors(table: Table, layout: Layout) -> Layout:
+def _with_predictors(table: TableFile, layout: Layout) -> Layout:
     """CrowdGO's four columns: predictor, protein, term and score."""
     if layout.header is not NO_HEADER:
         return replace(layout, predictor=layout.header.position("predictor", "method", "tool"))
@@ -53,19 +53,19 @@ def _with_predictors(table: Table, layout: Layout) -> Layout:
     return replace(layout, protein=term - 1, predictor=None if are_row_numbers else term - 2)
 
 
-def _unscored(table: Table) -> Layout | None:
+def _unscored(table: TableFile) -> Layout | None:
     layout = find_layout(table)
     return layout and replace(layout, score=None)
 
 
-def _interproscan(table: Table) -> Layout | None:
+def _interproscan(table: TableFile) -> Layout | None:
     layout = _unscored(table)
     if layout is None and table.opening.widths.max() > _INTERPROSCAN_TERMS:
         return Layout(0, (_INTERPROSCAN_TERMS,))  # its first term may lie beyond the first block
     return layout
 
 
-def _pannzer(table: Table) -> Layout | None:
+def _pannzer(table: TableFile) -> Layout | None:
     """GO.out in any of its column orders, or anno.out. The raw score is unbounded, so the PPV counts."""
     header = table.find_header({"qpid", "goid", "type", "id"}, at_least=2)
     protein, term = header.position("qpid"), header.position("goid", "id")
@@ -78,7 +78,7 @@ def _pannzer(table: Table) -> Layout | None:
 @dataclass(frozen=True)
 class Tool:
     advice: str  # for a file without GO terms
-    find_layout: Callable[[Table], Layout | None] = _any_table
+    find_layout: Callable[[TableFile], Layout | None] = _any_table
 
 
 _OTHER = Tool("expected a GAF, CAFA's format, or rows of protein, term (such as GO:0005515) and score")

@@ -25,7 +25,7 @@ _ORTHODB = r"^(\d+_\d+:[0-9a-f]{6}|\d+at\d+)$"
 
 
 @dataclass(frozen=True)
-class Source:
+class Attribution:
     """The columns that only the user knows."""
 
     database: str
@@ -41,11 +41,11 @@ class Source:
             raise InputError(f"--taxon is an NCBI taxon id such as 3702, not {self.taxon}")
 
 
-def gaf(selections: Iterable[Selection], source: Source) -> Text:
-    yield f"!gaf-version: 2.2\n!generated-by: {source.assigned_by}\n!date-generated: {date.today()}\n".encode()
+def gaf(selections: Iterable[Selection], attribution: Attribution) -> Text:
+    yield f"!gaf-version: 2.2\n!generated-by: {attribution.assigned_by}\n!date-generated: {date.today()}\n".encode()
     for rows in selections:
         run, ontology = rows.result.run, rows.result.ontology
-        taxa, relations = _taxa(rows, source.taxon), _relations(ontology)
+        taxa, relations = _taxa(rows, attribution.taxon), _relations(ontology)
         for part in rows.result.parts("hits", "donors", "orthogroups", "groups"):
             links = Links(part, ontology)
             inside = np.flatnonzero(np.isin(rows.records, links.records))
@@ -53,11 +53,11 @@ def gaf(selections: Iterable[Selection], source: Source) -> Text:
             proteins, names = np.searchsorted(links.records, own.records), own.names.take(own.owners)
             yield tsv.lines(
                 [
-                    *(source.database, names, names, relations.take(own.terms), term_ids(own)),
-                    source.reference or (_ORTHOML2GO if run.release else _CROWDGO),
+                    *(attribution.database, names, names, relations.take(own.terms), term_ids(own)),
+                    attribution.reference or (_ORTHOML2GO if run.release else _CROWDGO),
                     *("IEA", _with_from(links, proteins, own), pa.array(list("FPC")).take(ontology.aspects[own.terms])),
                     *(tsv.inert(arrays.whole(part.proteins["description"])).take(proteins), "", "protein"),
-                    *(taxa.take(inside), run.date[:10].replace("-", ""), source.assigned_by, "", ""),
+                    *(taxa.take(inside), run.date[:10].replace("-", ""), attribution.assigned_by, "", ""),
                 ]
             )
 

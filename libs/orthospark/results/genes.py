@@ -12,7 +12,7 @@ from orthospark.core import arrays
 from orthospark.core.errors import InputError
 from orthospark.formats import gff3
 from orthospark.formats.ids import match_ids
-from orthospark.formats.tables import Table
+from orthospark.formats.tables import TableFile
 from orthospark.results.links import pick
 
 HEADER = "header"
@@ -51,7 +51,7 @@ def _from_headers(proteins: pa.Table) -> pa.Array:
 
 def _from_table(path: str, proteins: pa.Table) -> pa.Array:
     """The column of proteins is the one that names most of them, so the columns may come in any order."""
-    table = Table(path)
+    table = TableFile(path)
     blocks = list(table.rows())
     width = max((int(rows.widths.max()) for rows in blocks), default=0)
     columns = [pa.concat_arrays([rows.column(position) for rows in blocks]) for position in range(width)]

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core.errors import InputError
-from orthospark.formats.tables import HEAD_ROWS, NO_HEADER, Header, Rows, Table, is_number
+from orthospark.formats.tables import HEAD_ROWS, NO_HEADER, Header, Rows, TableFile, is_number
 from orthospark.formats.terms import TERM_PATTERN, terms_in, with_prefix
 
 # Names as tables.name_key gives them, the preferred one first.
@@ -66,7 +66,7 @@ class Pairs:
     proteins: pa.Array
 
 
-def term_rows(table: Table) -> dict[int, list[str]]:
+def term_rows(table: TableFile) -> dict[int, list[str]]:
     """The first rows that have a GO id, by line. They may lie far down: many proteins have none."""
     data = table.opening.where(~table.opening.is_comment)
     for size in (5 * HEAD_ROWS, len(data)):
@@ -77,7 +77,7 @@ def term_rows(table: Table) -> dict[int, list[str]]:
     return dict(zip(found.lines.tolist(), found.as_lists(), strict=True))
 
 
-def find_layout(table: Table) -> Layout | None:
+def find_layout(table: TableFile) -> Layout | None:
     """None if nothing in the table looks like GO terms."""
     sample = term_rows(table)
     places = {line: place for line, row in sample.items() if (place := _term_place(row)) is not None}
@@ -133,7 +133,7 @@ def _by_header(header: Header, terms: tuple[int, ...], rows: list[list[str]]) ->
     return Layout(protein, terms, header, 1, score, evidence, qualifier, date, taxon, runs_on=runs_on)
 
 
-def _by_content(table: Table, term: int, rows: list[list[str]]) -> Layout:
+def _by_content(table: TableFile, term: int, rows: list[list[str]]) -> Layout:
     if any(cell.startswith("ECO:") for cell in _cells(rows, term + 2)):
         raise InputError("this is a GPAD file; give the GAF of the same annotations", table.path)
     if _is_gaf(table, term, rows):
@@ -151,12 +151,12 @@ def _by_content(table: Table, term: int, rows: list[list[str]]) -> Layout:
     return Layout(protein, (term,), score=term + 1 if term + 1 in numeric else numeric[-1], evidence=term + 1)
 
 
-def _is_gaf(table: Table, term: int, rows: list[list[str]]) -> bool:
+def _is_gaf(table: TableFile, term: int, rows: list[list[str]]) -> bool:
     declared = any("gaf-version" in row[0].lower() for row in table.head.values())
     return term >= 4 and (declared or any(cell.upper() in ("P", "F", "C") for cell in _cells(rows, term + 4)))
 
 
-def pairs_of(table: Table, layout: Layout) -> Iterator[Pairs]:
+def pairs_of(table: TableFile, layout: Layout) -> Iterator[Pairs]:
     for rows in table.rows(layout.header, layout.first_line):
         if layout.kind is not None:
             rows = rows.where(np.asarray(pc.match_substring_regex(rows.column(layout.kind), "^(BP|MF|CC)_")))
