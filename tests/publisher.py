@@ -15,7 +15,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from orthospark.download.publishers import CONSTRAINT_FILES, ONTOLOGY_FILE, SLIM_FILE, SOURCES, SWISSPROT_FILE
+from orthospark.core.choices import SOURCES
+from orthospark.download.publishers import CONSTRAINT_FILES, ONTOLOGY_FILE, SLIM_FILE, SWISSPROT_FILE
 
 METALINK = """<?xml version="1.0" encoding="UTF-8"?>
 <metalink xmlns="http://www.metalinker.org/" version="3.0">

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from orthospark.commands.download import download, latest_version
+from orthospark.core.choices import SOURCES
 from orthospark.core.errors import BusyError, InputError, OrthosparkError
 from orthospark.core.settings import load_settings
-from orthospark.download.publishers import SOURCES, SWISSPROT_FILE
+from orthospark.download.publishers import SWISSPROT_FILE
 from orthospark.store.lock import locked
 from publisher import Publisher
 

@@ -3,7 +3,8 @@ import gzip
 import pytest
 from Bio.UniProt import GOA
 
-from orthospark.commands.export import FORMATS, export
+from orthospark.commands.export import export
+from orthospark.core.choices import FORMATS
 from orthospark.core.errors import InputError
 from orthospark.core.run import Organism
 from orthospark.core.schemas import Verdict

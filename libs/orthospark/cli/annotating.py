@@ -6,8 +6,8 @@ import click
 
 from orthospark.cli import flags
 from orthospark.cli.running import Invocation, invoked
+from orthospark.core.choices import METHODS
 
-_METHODS = ["default", "orthoml2go", "knn", "og", "knn+og"]
 _pinned_model = flags.value("--model", "A model's version, in place of the release's champion.", "VERSION")
 
 
@@ -39,7 +39,7 @@ def search(run: Invocation, fasta: str, **options: Any) -> None:
 @flags.release
 @flags.value("--name", "The proteome's name; by default its file's.", "NAME")
 @flags.value("--taxon", "The organism: an NCBI id, a name or a lineage; by default from OX= or the hits.", "TAXON")
-@click.option("--method", type=click.Choice(_METHODS), default="default", show_default=True)
+@click.option("--method", type=click.Choice(METHODS), default="default", show_default=True)
 @_pinned_model
 @flags.exclude_identical
 @flags.value("--hits", "USEARCH's, DIAMOND's or MMseqs2's table, in place of the built-in search.")

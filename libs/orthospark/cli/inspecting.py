@@ -6,6 +6,7 @@ import click
 
 from orthospark.cli import flags
 from orthospark.cli.running import Invocation, invoked
+from orthospark.core.choices import FORMATS
 
 
 @click.command()
@@ -66,12 +67,9 @@ def explain(run: Invocation, folder: str, protein: str, term: str | None) -> Non
     click.echo(explain(folder, protein, term))
 
 
-_FORMATS = ["gaf", "topgo", "term2gene", "goatools", "gff3", "cafa", "matrix"]
-
-
 @click.command()
 @click.argument("folder", metavar="DIR")
-@click.option("--format", type=click.Choice(_FORMATS, case_sensitive=False), required=True)
+@click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), required=True)
 @flags.value("--out", "The file to write. A universe or term names are written beside it.", required=True)
 @click.option("--min-score", type=click.FloatRange(0, 1), help="A cut-off in place of the run's.")
 @flags.value("--slim", "Map terms to a slim: an OBO file, or a subset's name such as goslim_plant.", "SLIM")

@@ -7,12 +7,13 @@ import click
 
 from orthospark.cli import flags
 from orthospark.cli.running import Invocation, invoked
+from orthospark.core.choices import SOURCES
 
 _SMALL_BUILD_BYTES = 10_000_000  # below which the JVM's optimising compiler costs more than it saves
 
 
 @click.command()
-@click.argument("sources", nargs=-1, required=True, type=click.Choice(["orthodb", "swissprot", "go", "taxonomy"]))
+@click.argument("sources", nargs=-1, required=True, type=click.Choice(SOURCES))
 @flags.value("--out", "The folder that gets one folder per source.", "DIR", required=True)
 @invoked
 def download(run: Invocation, sources: tuple[str, ...], out: str) -> None:

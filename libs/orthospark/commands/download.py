@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orthospark.core import files
+from orthospark.core.choices import SOURCES
 from orthospark.core.errors import InputError, OrthosparkError
 from orthospark.core.progress import log
 from orthospark.core.settings import Settings, load_settings
 from orthospark.download.mirror import INCOMING, mirror
-from orthospark.download.publishers import SOURCES, current_publication
+from orthospark.download.publishers import current_publication
 from orthospark.store.lock import locked
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from xopen import xopen
 
 from orthospark.core import files
+from orthospark.core.choices import FORMATS
 from orthospark.core.errors import InputError
 from orthospark.core.progress import log
 from orthospark.results import exports, layout
@@ -18,7 +19,6 @@ from orthospark.results.gaf import Attribution, gaf
 from orthospark.results.genes import gene_finder
 from orthospark.results.selection import Choice, Selection, owner_names, select
 
-FORMATS = ("gaf", "topgo", "term2gene", "goatools", "gff3", "cafa", "matrix")
 _WITH_ANCESTORS = ("term2gene", "cafa", "matrix")  # their readers add none
 _WITH_UNIVERSE = ("topgo", "term2gene", "goatools")
 _WITH_NAMES = ("term2gene", "matrix")

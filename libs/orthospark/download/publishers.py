@@ -97,7 +97,6 @@ _PUBLISHERS: dict[str, Callable[[str], Publication]] = {
     "go": _go,
     "taxonomy": _taxonomy,
 }
-SOURCES = tuple(_PUBLISHERS)
 
 
 def current_publication(source: str, settings: DownloadSettings) -> Publication:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from orthospark.core.choices import METHODS
 from orthospark.core.errors import InputError
 from orthospark.core.run import Cutoff
 from orthospark.core.schemas import ORTHOGROUPS, SCORES
@@ -21,7 +22,6 @@ from orthospark.predictors.neighbours import terms_of_hits, terms_of_identical_d
 from orthospark.predictors.networks import Networks
 from orthospark.predictors.verdicts import Scored, decide
 
-METHODS = ("default", "orthoml2go", "knn", "og", "knn+og")
 _EXPLAINED = 0.75  # of the cut-off: the score from which a candidate's features are kept, in case it is reported
 
 
