@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core.settings import load_settings
-from orthospark.formats.annotations import read_annotations
+from orthospark.formats.annotations import stream_annotations
 from orthospark.formats.dumps import read_dump
 from orthospark.formats.fasta import read_proteome
 from orthospark.formats.obo import read_ontology
@@ -75,7 +75,8 @@ def read_proteins(data: Path, plain: Path) -> dict[str, Protein]:
 
 
 def add_labels(proteins: dict[str, Protein], path: str) -> None:
-    rows = read_annotations(path).filter(pc.field("protein").isin(pa.array(list(proteins))) & ~pc.field("negated"))
+    rows = pa.Table.from_batches(stream_annotations(path))
+    rows = rows.filter(pc.field("protein").isin(pa.array(list(proteins))) & ~pc.field("negated"))
     for row in rows.select(["protein", "term", "evidence"]).to_pylist():
         proteins[row["protein"]].labels.add((row["term"], row["evidence"]))
 

@@ -18,7 +18,7 @@ from orthospark.commands.annotate import annotate
 from orthospark.commands.build import build
 from orthospark.commands.train import train
 from orthospark.core.settings import load_settings
-from orthospark.formats.annotations import read_annotations
+from orthospark.formats.annotations import stream_annotations
 from orthospark.formats.obo import read_ontology
 from orthospark.formats.truth import Truth
 from orthospark.go.ontology import PROTEIN_BINDING, Ontology, go_id
@@ -76,7 +76,8 @@ def main() -> None:
         header.split()[0]: (header, text)
         for header, text in harness.read_fasta(given.references / "plain/proteins.fasta.gz")
     }
-    gafs = {name: read_annotations(str(given.data / f"gaf/goa_{name}_2019-01.gaf.gz")) for name in SPECIES}
+    paths = {name: str(given.data / f"gaf/goa_{name}_2019-01.gaf.gz") for name in SPECIES}
+    gafs = {name: pa.Table.from_batches(stream_annotations(path)) for name, path in paths.items()}
     members = {name: sorted(records.keys() & set(gaf["protein"].to_pylist())) for name, gaf in gafs.items()}
     hidden = {name: [p for p in proteins if is_test(records[p][1])] for name, proteins in members.items()}
     tested = {

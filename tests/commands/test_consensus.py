@@ -125,7 +125,7 @@ def test_a_store_gives_information_content_and_keeps_versions(spark, crowd, tmp_
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     store = Store(str(tmp_path / "store"))
     counts = pa.table({"experimental": [False] * 2, "taxon": [ALL] * 2, "term": [1, 4], "count": [9, 5]}, TERM_COUNTS)
-    knowledge = Knowledge(crowd.ontology, Taxonomy.empty(), TaxonConstraints.empty(), counts)
+    knowledge = Knowledge(crowd.ontology, Taxonomy.empty(), TaxonConstraints.of([]), counts)
     ReleaseKnowledge(store, "first").save(knowledge, knowledge.taxonomy)
     with store.committing() as manifest:
         empty = {"date": "", "ontology_version": "", "shards": (), "gene_files": (), "group_files": ()}

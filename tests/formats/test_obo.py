@@ -147,7 +147,7 @@ def test_a_constraint_forbids_a_term_with_its_descendants(write, taxonomy, rule,
     for taxon in (1, 2, 10, 11, 12, 16, 77):
         forbidden = ontology.numbers[constraints.forbidden(ontology, taxonomy, taxon)].tolist()
         assert forbidden == ([2, 3] if taxon in forbidding else [])
-    assert not TaxonConstraints.empty().forbidden(ontology, taxonomy, 16).any()
+    assert not TaxonConstraints.of([]).forbidden(ontology, taxonomy, 16).any()
 
 
 def test_gos_own_constraints_keep_immunity_from_an_alga(shared):

@@ -66,7 +66,7 @@ def test_the_way_a_table_was_saved_changes_nothing(write, content):
     ],
 )
 def test_each_tools_layout_gives_the_same_rows(write, name, content):
-    assert rows(read_predictions(write(content), name)) == SCORED
+    assert rows(read_predictors(name, write(content))[name]) == SCORED
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_each_tools_layout_gives_the_same_rows(write, name, content):
     ],
 )
 def test_a_predictor_without_scores_has_nulls(write, name, content):
-    assert rows(read_predictions(write(content), name)) == UNSCORED
+    assert rows(read_predictors(name, write(content))[name]) == UNSCORED
 
 
 def test_crowdgos_four_columns_hold_several_predictors(write):
@@ -133,11 +133,11 @@ def test_real_unscored_files_give_every_term_of_every_row(shared, tool):
         lines = [line.strip() for line in path.read_text().splitlines() if not line.startswith(("#", "!"))]
         expected = {(line.split("\t")[0], int(n), None) for line in lines for n in re.findall(r"GO:(\d{7})", line)}
         if expected:
-            assert sorted(rows(read_predictions(str(path), tool))) == sorted(expected)
+            assert sorted(rows(read_predictors(tool, str(path))[tool])) == sorted(expected)
             assert sorted(rows(read_predictions(str(path)))) == sorted(expected)
         else:
             with pytest.raises(InputError, match="--goterms"):
-                read_predictions(str(path), tool)
+                read_predictors(tool, str(path))
 
 
 @pytest.mark.parametrize(
@@ -147,5 +147,5 @@ def test_real_scored_files_give_each_terms_score(shared, tool, separator, score)
     for path in (shared / "samples" / tool).iterdir():
         cells = [row for row in csv.reader(path.read_text().splitlines(), delimiter=separator) if len(row) > 2]
         expected = {(row[0], int(row[1][-7:])): float(row[score]) for row in cells if row[1][-7:].isdigit()}
-        found = {(protein, term): value for protein, term, value in rows(read_predictions(str(path), tool))}
+        found = {(protein, term): value for protein, term, value in rows(read_predictors(tool, str(path))[tool])}
         assert found == pytest.approx(expected)

@@ -9,7 +9,7 @@ from orthospark.core.errors import InputError
 from orthospark.formats.fasta import read_proteome
 from orthospark.formats.obo import read_ontology
 from orthospark.formats.orthodb import orthodb_source, orthodb_version
-from orthospark.formats.sources import plain_source
+from orthospark.formats.plain import plain_source
 from orthospark.formats.swissprot import swissprot_source
 
 KINDS = {schema: name.removeprefix("SOURCE_") for name, schema in vars(schemas).items() if name.startswith("SOURCE_")}

@@ -2,7 +2,7 @@ import pyarrow as pa
 import pytest
 
 from orthospark.core.errors import InputError
-from orthospark.formats.annotations import read_annotations
+from orthospark.formats.annotations import stream_annotations
 from orthospark.formats.blast import read_hits
 from orthospark.formats.groups import read_groups
 from orthospark.formats.ids import match_ids
@@ -13,6 +13,10 @@ HIT = "{}\t{}\t{}\t100\t1\t0\t1\t100\t3\t102\t1.5E-30\t200\n"
 
 def rows(table):
     return [tuple(row.values()) for row in table.to_pylist()]
+
+
+def read_annotations(path):
+    return pa.Table.from_batches(stream_annotations(path))
 
 
 def gaf_row(qualifier, term, evidence, date="20190112"):

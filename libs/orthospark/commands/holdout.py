@@ -93,7 +93,7 @@ def _first_known_after(rows: pa.Table, last_day: int, path: str) -> pa.Table:
     """Bare protein binding makes a protein known, but is no truth to learn from."""
     dates = rows["date"].to_numpy()
     proteins = arrays.whole(rows["protein"]).dictionary_encode().indices.to_numpy()
-    questions = proteins.astype(np.int64) * len(ASPECTS) + rows["aspect"].to_numpy()
+    questions = arrays.pair_keys(proteins, rows["aspect"].to_numpy())
     new = ~np.isin(questions, questions[dates <= last_day]) & (rows["term"].to_numpy() != PROTEIN_BINDING)
     if not new.any():
         span = f"the experimental annotations date from {dates[dates > 0].min()} to {dates.max()}"

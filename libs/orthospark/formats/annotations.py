@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core.errors import InputError
+from orthospark.formats import text
 from orthospark.formats.columns import Layout, Pairs, find_layout, pairs_of
 from orthospark.formats.tables import Rows, TableFile
 
@@ -28,12 +29,8 @@ _EVIDENCE_CODES = (
 _NO_TERMS = "no GO terms here; expected a GAF, a UniProt table, or rows of protein and term such as GO:0005515"
 
 
-def read_annotations(path: str) -> pa.Table:
-    """Rows that say nothing of the protein's own function are dropped: ND, contributes_to and colocalizes_with."""
-    return pa.Table.from_batches(stream_annotations(path), ANNOTATIONS)
-
-
 def stream_annotations(path: str) -> Iterator[pa.RecordBatch]:
+    """Rows that say nothing of the protein's own function are dropped: ND, contributes_to and colocalizes_with."""
     table = TableFile(path)
     layout = find_layout(table)
     count = 0
@@ -93,4 +90,4 @@ def _has(cells: pa.Array, pattern: str) -> pa.Array:
 
 
 def _first_number(cells: pa.Array, pattern: str) -> pa.Array:
-    return pc.struct_field(pc.extract_regex(cells, pattern), "n").cast(pa.int32()).fill_null(0)
+    return text.captured(cells, pattern).cast(pa.int32()).fill_null(0)

@@ -64,10 +64,9 @@ def _listed(rows: Rows, group: int, first_members: int) -> pa.Table:
 
 def _with_depths(members: pa.Table) -> pa.Table:
     genes, groups = (arrays.whole(members[name]).dictionary_encode() for name in ("gene", "group"))
-    count = len(groups.dictionary)
-    _, distinct = np.unique(genes.indices.to_numpy().astype(np.int64) * count + groups.indices.to_numpy(), True)
-    gene, group = genes.indices.to_numpy()[distinct], groups.indices.to_numpy()[distinct]
-    sizes = np.bincount(group, minlength=count)
+    keys = arrays.pair_keys(genes.indices.to_numpy(), groups.indices.to_numpy())
+    gene, group = arrays.split_keys(arrays.distinct(keys))
+    sizes = np.bincount(group)
     order = np.lexsort((pc.rank(groups.dictionary).to_numpy()[group], -sizes[group], gene))
     columns = [genes.dictionary.take(gene[order]), groups.dictionary.take(group[order])]
     return pa.table([*columns, arrays.places_in_runs(gene[order])], schemas.SOURCE_MEMBERS)

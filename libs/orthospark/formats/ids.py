@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core import arrays
+from orthospark.formats import text
 
 _UNIPROT = r"^(?:(?:sp|tr)\||UniProtKB:)(?P<accession>[^|\s]+)"
 
 
 def short_ids(ids: pa.Array) -> pa.Array:
     """The accession of sp|P12345|NAME_HUMAN. Any other id stays as it is."""
-    return pc.coalesce(pc.struct_field(pc.extract_regex(ids, _UNIPROT), "accession"), ids)
+    return pc.coalesce(text.captured(ids, _UNIPROT), ids)
 
 
 class KnownIds:

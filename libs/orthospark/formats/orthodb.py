@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from orthospark.core import arrays, files, schemas
 from orthospark.core.errors import InputError
+from orthospark.formats import text
 from orthospark.formats.dumps import read_dump, stream_dump, whole_numbers
 from orthospark.formats.fasta import stream_records
 from orthospark.formats.sources import Gate, Source, sequence_batch
@@ -160,7 +161,7 @@ def _members(path: str, organisms: _Organisms) -> Iterator[pa.RecordBatch]:
     depths = pa.array(np.fromiter(organisms.depths.values(), np.int32))
     for batch in map(organisms.own, _batches(path, {"group": 0, "gene": 1})):
         groups = batch["group"].dictionary_encode()
-        level = pc.struct_field(pc.extract_regex(groups.dictionary, r"at(?P<level>\d+)$"), "level")
+        level = text.captured(groups.dictionary, r"at(?P<level>\d+)$")
         if len(level) and level.null_count == len(level):
             raise InputError(f"expected group ids such as 4977at9604 in column 1, found {batch['group'][0]}", path)
         depth = depths.take(pc.index_in(level, levels)).take(groups.indices).fill_null(_UNKNOWN_DEPTH)

@@ -13,13 +13,12 @@ from orthospark.formats.tools import tool_named
 
 MAX_PREDICTORS = 50
 
-_GO_NUMBERS = 10_000_000
 _ROUNDING = 1e-6  # by which a tool's own arithmetic may overshoot 0 or 1
 
 
-def read_predictions(path: str, name: str | None = None) -> pa.Table:
+def read_predictions(path: str) -> pa.Table:
     """One row of PREDICTIONS per protein and term, with its best score. NOT and ND rows are dropped."""
-    predictors = read_predictors(name or "", path)
+    predictors = read_predictors("", path)
     if len(predictors) > 1:
         raise InputError(f"this file holds several predictors ({', '.join(predictors)}), where one is needed", path)
     return next(iter(predictors.values()))
@@ -72,7 +71,7 @@ def _best(rows: pa.Table) -> pa.Table:
     """Each pair once, where it first stood."""
     rows = rows.select(schemas.PREDICTIONS.names).combine_chunks()
     proteins = arrays.whole(rows["protein"]).dictionary_encode().indices.to_numpy()
-    keys = proteins.astype(np.int64) * _GO_NUMBERS + rows["term"].to_numpy()
+    keys = arrays.pair_keys(proteins, rows["term"].to_numpy())
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     if len(starts) == len(rows):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from orthospark.core import files
 from orthospark.core.errors import InputError
@@ -47,3 +48,8 @@ def unpacked(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     _, offset_buffer, data_buffer = texts.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset :][: len(texts) + 1]
     return np.frombuffer(data_buffer, np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def captured(texts: pa.Array, pattern: str) -> pa.Array:
+    """What the pattern's one named group matches in each text; null where the pattern does not match."""
+    return pc.struct_field(pc.extract_regex(texts, pattern), 0)

@@ -34,10 +34,6 @@ class TaxonConstraints:
     def of(cls, constraints: Iterable[Constraint]) -> "TaxonConstraints":
         return cls(pa.Table.from_pylist([rule._asdict() for rule in sorted(set(constraints))], _SCHEMA))
 
-    @classmethod
-    def empty(cls) -> "TaxonConstraints":
-        return cls.of([])
-
     @property
     def taxa(self) -> np.ndarray:
         """The taxa that constraints name. A restricted taxonomy must keep them, or they forbid nothing."""

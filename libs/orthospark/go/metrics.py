@@ -117,7 +117,7 @@ class Benchmark:
         self.known[self._owners, ontology.aspects[self._terms]] = True
 
     def is_true(self, owners: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        return arrays.positions_in(self._keys, arrays.pair_keys(owners, terms)) >= 0
+        return arrays.among(arrays.pair_keys(owners, terms), self._keys)
 
     def is_judged(self, owners: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """Which rows count, as right or as wrong."""

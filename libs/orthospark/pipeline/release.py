@@ -14,7 +14,7 @@ from orthospark.core.schemas import Tier
 from orthospark.core.settings import BuildSettings
 from orthospark.formats.obo import read_constraints, read_ontology
 from orthospark.formats.orthodb import orthodb_source
-from orthospark.formats.sources import plain_source
+from orthospark.formats.plain import plain_source
 from orthospark.formats.swissprot import swissprot_source
 from orthospark.formats.taxonomy import read_taxonomy
 from orthospark.go.ontology import Ontology

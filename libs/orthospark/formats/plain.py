@@ -1,0 +1,80 @@
+"""A source of plain files: FASTA, annotations and optional groups."""
+
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from orthospark.core import files, schemas
+from orthospark.core.errors import InputError
+from orthospark.formats import text
+from orthospark.formats.annotations import stream_annotations
+from orthospark.formats.fasta import Records, header_taxa, stream_records
+from orthospark.formats.groups import read_groups
+from orthospark.formats.ids import KnownIds, short_ids
+from orthospark.formats.sources import Gate, Source, sequence_batch
+
+_MEMBERS_PER_BATCH = 1_000_000
+
+
+def plain_source(fasta: str, annotations: str, groups: str | None = None) -> Source:
+    """Genes are named as in the FASTA file. The tables may name them by UniProt accession instead."""
+    for path in filter(None, (fasta, annotations, groups)):
+        files.require_file(path)
+    notes: list[str] = []
+    stream = _plain_batches(fasta, annotations, groups, notes)
+    return Source(f"{files.name_of(fasta)} with {files.name_of(annotations)}", [stream], notes=notes)
+
+
+def _plain_batches(fasta: str, annotations: str, groups: str | None, notes: list[str]) -> Iterator[pa.RecordBatch]:
+    gate, ids = Gate(fasta), []
+    for records in stream_records(fasta):
+        kept = gate.admit(records)
+        ids.append(records.ids.filter(kept))
+        yield sequence_batch(records, kept)
+        yield _genes(records).filter(kept)
+    notes += gate.close()
+
+    known = KnownIds(pa.concat_arrays(ids))
+    labels = (
+        pa.record_batch(batch.columns[: len(schemas.SOURCE_LABELS)], schemas.SOURCE_LABELS)
+        for batch in stream_annotations(annotations)
+    )
+    yield from _of_known(labels, known, annotations, fasta, notes, required=True)
+    if groups:
+        # One file of groups may serve several FASTA files, and need not cover each.
+        members = read_groups(groups).to_batches(_MEMBERS_PER_BATCH)
+        yield from _of_known(members, known, groups, fasta, notes, required=False)
+
+
+def _genes(records: Records) -> pa.RecordBatch:
+    padded = pc.binary_join_element_wise(" ", records.descriptions, "")
+    names = pc.list_element(pc.split_pattern_regex(padded, " O[SX]=", max_splits=1), 0)
+    columns = {
+        "gene": records.ids,
+        "accession": short_ids(records.ids),
+        "description": pc.utf8_trim_whitespace(names),
+        "taxon": header_taxa(records.descriptions),
+        "organism": text.captured(records.descriptions, r"\bOS=(?P<organism>.*?)(?: [A-Z]{2}=|$)"),
+    }
+    return pa.record_batch(columns, schemas.SOURCE_GENES)
+
+
+def _of_known(
+    batches: Iterable[pa.RecordBatch], known: KnownIds, path: str, fasta: str, notes: list[str], *, required: bool
+) -> Iterator[pa.RecordBatch]:
+    """The rows about genes that have a sequence, under those genes' ids."""
+    matched, unmatched, example = 0, 0, ""
+    for batch in batches:
+        positions = known.positions(batch["gene"])
+        found = positions >= 0
+        if not example and not found.all():
+            example = batch["gene"][found.argmin()].as_py()
+        matched, unmatched = matched + int(found.sum()), unmatched + int((~found).sum())
+        yield batch.filter(found).set_column(0, "gene", known.ids.take(positions[found]))
+    if required and not matched:
+        ids = f"this file has ids such as {example!r}, and that one such as {known.ids[0].as_py()!r}"
+        raise InputError(f"no protein id in common with {fasta}: {ids}", path)
+    if unmatched:
+        share = f"{unmatched:,} of {matched + unmatched:,} rows"
+        notes.append(f"{files.name_of(path)}: {share} name no protein of {files.name_of(fasta)}, such as {example!r}")
