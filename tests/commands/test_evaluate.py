@@ -168,3 +168,8 @@ def test_a_store_gets_the_metrics(crowd, monkeypatch):
 def test_it_needs_no_spark():
     code = "import sys, orthospark.commands.evaluate, orthospark.commands.holdout; sys.exit('pyspark' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_an_input_is_never_replaced(crowd):
+    with pytest.raises(InputError, match=r"curves\.tsv: this is one of the inputs"):
+        run(crowd, crowd.predictor("out/curves.tsv"), overwrite=True)

@@ -64,3 +64,15 @@ def test_only_aspects_first_annotated_after_the_date_are_held_out(tmp_path, afte
 def test_what_gives_no_split_is_refused(tmp_path, change, cause):
     with pytest.raises(InputError, match=cause):
         split(tmp_path, **change)
+
+
+@pytest.mark.parametrize("folder", ["out", "link"])
+def test_an_input_is_never_replaced(tmp_path, folder):
+    split(tmp_path)
+    (tmp_path / "link").symlink_to(tmp_path / "out")
+    fasta = tmp_path / folder / "proteins.fasta"
+    fasta.write_text(FASTA)
+    given = {"annotations": str(tmp_path / "in.gaf"), "after": "2017-12-31", "out": str(tmp_path / "out")}
+    with pytest.raises(InputError, match=r"proteins\.fasta: this is one of the inputs"):
+        holdout(fasta=str(fasta), overwrite=True, **given)
+    assert fasta.read_text() == FASTA

@@ -1,8 +1,11 @@
 import gzip
+import os
+import shutil
 
 import pytest
 from Bio.UniProt import GOA
 
+from orthospark.commands.evaluate import evaluate
 from orthospark.commands.export import export
 from orthospark.core.choices import FORMATS
 from orthospark.core.errors import InputError
@@ -273,3 +276,25 @@ def test_no_file_is_replaced_unasked(alga, tmp_path):
 def test_bad_options_are_refused(exported, format, options):
     with pytest.raises(InputError):
         exported(format, **options)
+
+
+def test_an_input_is_never_replaced(alga, tmp_path, obo):
+    folder = str(shutil.copytree(alga, tmp_path / "copy"))
+    models = saved(tmp_path / "models.gff3", GFF3)
+    for out in (models, f"{folder}/evidence/ontology.arrow"):
+        with pytest.raises(InputError, match="one of the inputs"):
+            export(folder, format="gff3", gff3=models, out=out, overwrite=True)
+    truth = saved(tmp_path / "truth.tsv", "g1.t1\tGO:0004672\n")
+    with pytest.raises(InputError, match="one of the inputs"):
+        evaluate([folder], truth=truth, ontology=obo, out=folder, overwrite=True)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_pipe_is_written_into_and_stays_a_pipe(alga, tmp_path, overwrite):
+    pipe, file = tmp_path / "pipe", tmp_path / "file"
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert export(str(alga), format="topgo", out=str(pipe), overwrite=overwrite) == [str(pipe)]
+        export(str(alga), format="topgo", out=str(file))
+        assert reader.read() == file.read_bytes()
+    assert pipe.is_fifo()

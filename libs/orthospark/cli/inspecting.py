@@ -90,8 +90,10 @@ def export(run: Invocation, folder: str, **options: Any) -> None:
       orthospark export results --format topgo --genes header --out gene2go.map
     """
     from orthospark.commands.export import export
+    from orthospark.core import files
 
-    click.echo("\n".join(f"Wrote {path}" for path in export(folder, **options)))
+    for path in export(folder, **options):
+        click.echo(f"Wrote {path}", err=files.is_stream(path))  # the stream may be the standard output
 
 
 COMMANDS = (evaluate, holdout, explain, export)

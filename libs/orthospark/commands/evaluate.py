@@ -15,7 +15,7 @@ from orthospark.go.metrics import Benchmark
 from orthospark.go.ontology import Ontology
 from orthospark.results import evaluation_inputs as inputs
 from orthospark.results.evaluation import Comparison, Evaluation
-from orthospark.results.evaluation_report import write_evaluation
+from orthospark.results.evaluation_report import FILES, write_evaluation
 from orthospark.results.folder import claim
 
 if TYPE_CHECKING:
@@ -44,6 +44,9 @@ def evaluate(
     paths = [file for path in methods.values() for file in inputs.score_files(path)]
     recorded = settings.recorded("evaluate")
     key = provenance.run_key([*paths, truth, ontology, annotations, hits], "evaluate", list(methods), recorded)
+    read = [*paths, *inputs.folder_files(methods.values()), truth, ontology, annotations, hits]
+    for name in FILES:
+        files.require_new(files.join(out, name), overwrite=True, inputs=read)
     claim(out, key, overwrite=overwrite)
     with stages.stage("read ontology"):
         go = read_ontology(ontology)

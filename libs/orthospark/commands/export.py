@@ -67,7 +67,11 @@ def export(
         texts[f"{out}.universe.txt"] = companions.universe()
     if format in _WITH_NAMES:
         texts[f"{out}.term2name.tsv"] = companions.term2name()
-    _write(texts, results, overwrite)
+    if len(texts) > 1 and files.is_stream(out):
+        log.warning("%s is not a file, so no universe or term names are written beside it", out)
+        texts = {out: texts[out]}
+    _check_targets(texts, results, [gff3, genes, slim, files.join(str(folder), layout.MEMBERS)], overwrite)
+    _write(texts)
     return list(texts)
 
 
@@ -99,14 +103,19 @@ def _kept_apart(results: list[ResultFolder], names: list[pa.Array]) -> list[pa.A
     return [pc.binary_join_element_wise(prefix, own, ":") for prefix, own in zip(prefixes, names, strict=True)]
 
 
-def _write(texts: dict[str, exports.Text], results: list[ResultFolder], overwrite: bool) -> None:
-    """No file appears unless all can be written."""
+def _check_targets(
+    paths: Iterable[str], results: list[ResultFolder], inputs: list[str | None], overwrite: bool
+) -> None:
     own = {files.absolute(files.join(result.path, name)) for result in results for name in layout.OWN_NAMES}
-    for path in texts:
-        if files.is_folder(path) or files.absolute(path) in own:
-            raise InputError("this is a folder or one of the results; name another file", path)
-        if files.exists(path) and not overwrite:
-            raise InputError("the file exists; choose another name, or pass --overwrite", path)
+    evidence = [path for result in results for path in files.list_folder(files.join(result.path, layout.EVIDENCE))]
+    for path in paths:
+        if files.absolute(path) in own:
+            raise InputError("this is one of the results; name another file", path)
+        files.require_new(path, overwrite=overwrite, inputs=[*inputs, *own, *evidence])
+
+
+def _write(texts: dict[str, exports.Text]) -> None:
+    """No file appears unless all can be written."""
     with contextlib.ExitStack() as drafts:
         for path, text in texts.items():
             stream = drafts.enter_context(files.create(path))

@@ -40,6 +40,8 @@ def holdout(
     """Write the proteins whose first experimental annotation in an aspect is after a date, with their truth there."""
     settings, stages, last_day = settings or load_settings(), Stages(), _day(after)
     codes = settings.build.experimental_codes
+    for name in (PROTEINS, TRUTH, BEFORE, layout.RUN):
+        files.require_new(files.join(out, name), overwrite=True, inputs=[fasta, annotations])
     claim(out, provenance.run_key([fasta, annotations], "holdout", last_day, codes), overwrite=overwrite)
     with stages.stage("read"):
         proteins = read_proteome(fasta)

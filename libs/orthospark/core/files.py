@@ -9,6 +9,7 @@ import os
 import posixpath
 import re
 import shutil
+import stat
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
@@ -23,6 +24,7 @@ from xopen import xopen
 from orthospark.core.errors import InputError, OrthosparkError
 
 _URI = re.compile(r"([a-z][a-z0-9]+)://([^/]*)/?(.*)", re.DOTALL)
+_DESCRIPTOR = re.compile(r"/dev/std(in|out|err)|/(dev|proc/[^/]+)/fd/\d+")
 _DECOMPRESSION_ERRORS = ("zlib", "isal", "zstd", "lzma", "gzip")
 
 
@@ -90,6 +92,17 @@ def is_folder(path: str) -> bool:
     return bool(info(path).type == fs.FileType.Directory)
 
 
+def is_stream(path: str) -> bool:
+    """A pipe or a device; or a name such as /dev/stdout, which is not ours to replace even if it leads to a file."""
+    if is_remote(path):
+        return False
+    try:
+        mode = os.stat(absolute(path)).st_mode
+    except OSError:
+        return False
+    return not stat.S_ISDIR(mode) and (not stat.S_ISREG(mode) or bool(_DESCRIPTOR.fullmatch(absolute(path))))
+
+
 def list_folder(folder: str, *, recursive: bool = False) -> list[str]:
     """The folder's entries, sorted; none if it does not exist. A recursive listing has files only."""
     system, inner = _locate(folder)
@@ -118,6 +131,24 @@ def require_file(path: str) -> None:
         raise InputError("no such file", path)
     if is_folder(path):
         raise InputError("this is a folder, where a file is needed", path)
+
+
+def require_new(path: str, *, overwrite: bool, inputs: Iterable[str | None] = ()) -> None:
+    """Refuse to write over a folder or one of the run's inputs, or over any other file without `overwrite`."""
+    if not exists(path):
+        return
+    if is_folder(path):
+        raise InputError("this is a folder, where a file is to be written", path)
+    if any(_is_same(path, given) for given in inputs if given):
+        raise InputError("this is one of the inputs, and would be replaced; choose another --out", path)
+    if not overwrite and not is_stream(path):
+        raise InputError("the file exists; choose another name, or pass --overwrite", path)
+
+
+def _is_same(path: str, other: str) -> bool:
+    if is_remote(path) or is_remote(other):
+        return hadoop_uri(absolute(path)) == hadoop_uri(absolute(other))
+    return os.path.exists(absolute(other)) and os.path.samefile(absolute(path), absolute(other))
 
 
 def _open_raw(path: str) -> IO[bytes]:
@@ -152,7 +183,25 @@ def open_text(path: str) -> Iterator[IO[str]]:
 
 @contextlib.contextmanager
 def create(path: str) -> Iterator[pa.NativeFile]:
-    """Write a file that appears under its name only when it is whole. Bytes are written as given."""
+    """Write a file that appears under its name only when it is whole, or into a stream. Bytes are written as given."""
+    try:
+        with _into_stream(path) if is_stream(path) else _through_draft(path) as stream:
+            yield stream
+    except OSError as error:
+        if isinstance(error, BrokenPipeError) and is_stream(path):
+            raise  # its reader has had enough, which is no failure to report
+        raise OrthosparkError(f"{path}: cannot be written: {error}") from error
+
+
+@contextlib.contextmanager
+def _into_stream(path: str) -> Iterator[pa.NativeFile]:
+    # Appending keeps what the shell's >> is meant to keep; pyarrow's own files cannot be pipes.
+    with open(absolute(path), "ab") as raw, pa.PythonFile(raw, "w") as stream:
+        yield stream
+
+
+@contextlib.contextmanager
+def _through_draft(path: str) -> Iterator[pa.NativeFile]:
     system, inner = _locate(path)
     folder, name = posixpath.split(inner)
     draft = posixpath.join(folder, f".{name[:100]}.{uuid.uuid4().hex[:8]}.partial")
@@ -162,8 +211,6 @@ def create(path: str) -> Iterator[pa.NativeFile]:
         with system.open_output_stream(draft, compression=None) as stream:
             yield stream
         system.move(draft, inner)
-    except OSError as error:
-        raise OrthosparkError(f"{path}: cannot be written: {error}") from error
     finally:
         with contextlib.suppress(OSError):
             system.delete_file(draft)

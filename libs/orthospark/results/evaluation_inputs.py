@@ -1,7 +1,7 @@
 """The methods that `evaluate` measures: the user's files, and the two baselines."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +38,13 @@ def method_names(paths: Sequence[str]) -> dict[str, str]:
 def score_files(path: str) -> list[str]:
     """A result folder stands for the scores of its proteomes."""
     return [files.join(found.path, layout.SCORES) for found in open_results(path)] if files.is_folder(path) else [path]
+
+
+def folder_files(paths: Iterable[str]) -> list[str]:
+    """What the result folders among these paths hold under names that an evaluation writes too."""
+    given = list(filter(files.is_folder, paths))
+    folders = given + [found.path for path in given for found in open_results(path)]
+    return [files.join(folder, name) for folder in folders for name in (layout.RUN, layout.REPORT)]
 
 
 def read_methods(

@@ -13,6 +13,7 @@ from orthospark.results.page import write_page
 from orthospark.results.tsv import Sheet
 
 TABLES = ("metrics", "differences", "identity", "curves")
+FILES = (*(f"{name}.tsv" for name in TABLES), layout.REPORT, layout.RUN)
 _DECIMALS = 6
 
 
