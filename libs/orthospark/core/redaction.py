@@ -2,7 +2,10 @@
 
 import re
 
-_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
+_HOST_AND_PORT = r"(?:localhost|[\w-]+(?:\.[\w-]+)+|\[[^\]\s]+\]):\d+(?![^\s/]*@)(?![^\s/?,;:.)'\"])"
+# A password that is not percent-encoded may hold anything, so it runs to the line's last @ before the next address.
+_WITH_PASSWORD = rf"(?!{_HOST_AND_PORT})[^\s/:]*:(?!\s)(?:(?!://).)*@"
+_USER_INFO = re.compile(rf"(?<=://)(?:{_WITH_PASSWORD}|[^/\s]*@)")
 _QUERY = re.compile(r"(://[^\s?]*)\?\S*")
 
 
