@@ -9,6 +9,7 @@ from orthospark.commands.download import download, latest_version
 from orthospark.core.choices import SOURCES
 from orthospark.core.errors import BusyError, InputError, OrthosparkError
 from orthospark.core.settings import load_settings
+from orthospark.download.mirror import downloaded_version
 from orthospark.download.publishers import SWISSPROT_FILE
 from orthospark.store.lock import locked
 from publisher import Publisher
@@ -170,3 +171,12 @@ def test_an_unknown_source_and_a_wrong_page_are_explained(site, get):
     (site.root / "orthodb" / "index.html").write_text("<h1>We have moved</h1>")
     with pytest.raises(OrthosparkError, match=r"lists no OrthoDB dump; check the setting download\.orthodb_url"):
         get("orthodb")
+
+
+@pytest.mark.parametrize("other", [b'{"url": "x"}', b'{"version": "7"}', b"[]", b"", b"\xff"])
+def test_only_a_downloads_own_receipt_and_files_have_its_version(get, other):
+    folder = Path(get("go").folder)
+    found = [downloaded_version(str(folder / name)) for name in ("", "go-basic.obo", "mine.obo")]
+    assert found == ["2026-01-23", "2026-01-23", None]
+    (folder / "download.json").write_bytes(other)
+    assert downloaded_version(str(folder / "go-basic.obo")) is None

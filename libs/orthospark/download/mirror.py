@@ -31,8 +31,14 @@ class _Receipt(msgspec.Struct):
 
 def downloaded_version(path: str) -> str | None:
     """The release of a folder that `mirror` filled, or of a file in one."""
-    receipt = files.join(path if files.is_folder(path) else posixpath.dirname(path), _RECEIPT)
-    return files.read_json(receipt)["version"] if files.exists(receipt) else None
+    is_folder = files.is_folder(path)
+    try:
+        content = files.read_bytes(files.join(path if is_folder else posixpath.dirname(path), _RECEIPT))
+        receipt = msgspec.json.decode(content, type=_Receipt)
+    except (InputError, OSError, UnicodeError, msgspec.DecodeError):
+        return None  # there is none, or it is another program's file of that name
+    downloaded = {name.removesuffix(".gz") for name in receipt.sizes}
+    return receipt.version if is_folder or files.name_of(path).removesuffix(".gz") in downloaded else None
 
 
 def mirror(folder: Path, look_up: Callable[[], Publication]) -> tuple[str, bool]:
