@@ -150,3 +150,22 @@ def test_a_bad_sheet_is_refused(write, content, cause):
     write("", "a.fa")
     with pytest.raises(InputError, match=cause):
         read_samples(write(content))
+
+
+STRAY_QUOTES = 'P1\tGO:0000001\t"5 prime\nP2\tGO:0000001\tx\nP3\tGO:0000001\tsize 3"\n'
+
+
+@pytest.mark.parametrize("last", ["P4\tGO:0000001\n", '"P4"\t"GO:0000001"\n'])
+def test_stray_quotes_swallow_no_rows(write, last):
+    assert read_annotations(write(STRAY_QUOTES + last))["protein"].to_pylist() == ["P1", "P2", "P3", "P4"]
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_stray_quotes_in_a_csv_file_are_refused(write, separator):
+    with pytest.raises(InputError, match="line 1: a quote opens here and closes on line 3"):
+        read_annotations(write(STRAY_QUOTES.replace("\t", separator)))
+
+
+def test_a_cell_between_tabs_may_hold_a_line_break(write):
+    content = 'protein\tname\tgo\nP1\t"a\nb"\tGO:0000001\n'
+    assert read_annotations(write(content))["protein"].to_pylist() == ["P1"]

@@ -192,6 +192,8 @@ def _split(block: bytes, separator: str, path: str, first_line: int) -> Rows:
             data[data == _QUOTE] = _SPACE
         elif len(quoted) and (rows := _split_quoted(block, separator, path, first_line)) is not None:
             return rows
+        else:
+            data[opens[is_simple]] = data[closes[is_simple]] = _SPACE
     data[ends] = _SPACE
     line_starts = offsets[row_offsets[:-1]]
     is_comment = np.isin(data[line_starts], _COMMENT_SIGNS)
@@ -205,10 +207,16 @@ def _split(block: bytes, separator: str, path: str, first_line: int) -> Rows:
 def _split_quoted(block: bytes, separator: str, path: str, first_line: int) -> Rows | None:
     """The slower way, for cells that hold separators, quotes or line breaks. None if the quotes are just text."""
     csv.field_size_limit(text.MAX_RECORD_SIZE)
-    reader = csv.reader(io.StringIO(block.decode()), delimiter=separator, skipinitialspace=True, strict=True)
+    source = io.StringIO(block.decode()).readlines()
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
     cells, widths, lines, line = [], [], [], first_line
     try:
         for row in reader:
+            spanned = source[line - first_line : reader.line_num]
+            if len(spanned) > 1 and any("\n" in cell and separator in cell for cell in row):
+                if separator == "\t":
+                    return None
+                _refuse_swallowed_rows(spanned, separator, len(row), path, line)
             if "".join(row).strip():
                 cells += row
                 widths.append(len(row))
@@ -222,3 +230,11 @@ def _split_quoted(block: bytes, separator: str, path: str, first_line: int) -> R
     starts = np.cumsum(sizes) - sizes
     is_comment = np.array([cells[start].startswith(("#", "!")) for start in starts.tolist()], bool)
     return Rows(path, pa.array(cells, pa.string()), starts, sizes, np.array(lines, np.int64), is_comment)
+
+
+def _refuse_swallowed_rows(spanned: list[str], separator: str, width: int, path: str, line: int) -> None:
+    """Two stray quotes, as in "5 prime and 3", make one valid cell of all the rows between them."""
+    widths = {own.count(separator) + 1 for own in spanned if own.strip()}
+    if len(widths) == 1 or min(widths) >= width:
+        problem = f"a quote opens here and closes on line {line + len(spanned) - 1}, around what looks like rows"
+        raise InputError(f"{problem}; remove the quotes, or the line breaks between them", path, line)
