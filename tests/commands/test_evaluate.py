@@ -173,3 +173,8 @@ def test_it_needs_no_spark():
 def test_an_input_is_never_replaced(crowd):
     with pytest.raises(InputError, match=r"curves\.tsv: this is one of the inputs"):
         run(crowd, crowd.predictor("out/curves.tsv"), overwrite=True)
+
+
+def test_a_file_without_scores_is_noted(crowd):
+    notes = run(crowd, crowd.truth, crowd.predictor("scored.tsv")).notes
+    assert [note.split()[0] for note in notes if "without scores" in note] == ["truth.tsv"]

@@ -169,3 +169,28 @@ def test_stray_quotes_in_a_csv_file_are_refused(write, separator):
 def test_a_cell_between_tabs_may_hold_a_line_break(write):
     content = 'protein\tname\tgo\nP1\t"a\nb"\tGO:0000001\n'
     assert read_annotations(write(content))["protein"].to_pylist() == ["P1"]
+
+
+@pytest.mark.parametrize("usual", ["enables", ""])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", "{p}\t{q}\tGO:0000001\tIDA\n"),
+        ("", "{p}\tsymbol\t{q}\tGO:0000001\tPMID:1\tIDA\n"),
+        ("", "{q}\tGO:0000001\t{p}\tIDA\n"),
+        ("protein\tlink\tgo\tevidence\n", "{p}\t{q}\tGO:0000001\tIDA\n"),
+    ],
+)
+def test_columns_cut_from_a_gaf_keep_their_negations(write, header, row, usual):
+    last = [("P2", "NOT|enables"), ("P3", "NOT"), ("P4", "contributes_to")]
+    content = header + "".join(row.format(p=p, q=q) for p, q in [("P1", usual)] * 300 + last)
+    assert [own[:4] for own in rows(read_annotations(write(content)))[299:]] == [
+        ("P1", 1, "IDA", False),
+        ("P2", 1, "IDA", True),
+        ("P3", 1, "IDA", True),
+    ]
+
+
+def test_a_remark_is_no_negation(write):
+    content = "P1\t\tGO:0000001\n" * 300 + "P2\tnot yet named\tGO:0000001\n"
+    assert not any(read_annotations(write(content))["negated"].to_pylist())

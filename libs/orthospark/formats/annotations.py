@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from orthospark.core.errors import InputError
 from orthospark.formats import text
-from orthospark.formats.columns import Layout, Pairs, find_layout, pairs_of
+from orthospark.formats.columns import EVIDENCE_CODES, NEGATION, NO_DATA, Layout, Pairs, find_layout, pairs_of
 from orthospark.formats.tables import Rows, TableFile
 
 ANNOTATIONS = pa.schema(
@@ -20,12 +20,8 @@ ANNOTATIONS = pa.schema(
         ("taxon", pa.int32()),  # or 0
     ]
 )
-NO_DATA = "ND"
 
-_EVIDENCE_CODES = (
-    *("EXP", "IDA", "IPI", "IMP", "IGI", "IEP", "HTP", "HDA", "HMP", "HGI", "HEP", "IBA", "IBD", "IKR", "IRD"),
-    *("ISS", "ISO", "ISA", "ISM", "IGC", "RCA", "TAS", "NAS", "IC", "IEA", NO_DATA),
-)
+_ASPECT_LETTERS = pa.array(["F", "P", "C"])  # in the order of ASPECTS
 _NO_TERMS = "no GO terms here; expected a GAF, a UniProt table, or rows of protein and term such as GO:0005515"
 
 
@@ -62,13 +58,13 @@ def evidence_codes(rows: Rows, layout: Layout) -> pa.Array:
 
     def codes(cells: pa.Array) -> pa.Array:
         upper = pc.list_element(pc.split_pattern(pc.ascii_upper(cells), ":"), 0)  # UniProt writes IDA:UniProtKB
-        return pc.if_else(pc.is_in(upper, pa.array(_EVIDENCE_CODES)), upper, "")
+        return pc.if_else(pc.is_in(upper, pa.array(EVIDENCE_CODES)), upper, "")
 
     return _converted(rows, layout.evidence, codes)
 
 
 def are_negated(rows: Rows, layout: Layout) -> pa.Array:
-    return _converted(rows, layout.qualifier, lambda qualifiers: _has(qualifiers, r"\bNOT\b"))
+    return _converted(rows, layout.qualifier, lambda qualifiers: _has(qualifiers, NEGATION))
 
 
 def _dates(cells: pa.Array) -> pa.Array:

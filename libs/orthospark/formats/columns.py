@@ -33,6 +33,20 @@ _ROLE_NAMES = {
 }
 _KNOWN_NAMES = {*PROTEIN_NAMES, *_TERM_NAMES, *_ASPECT_NAMES}.union(*_ROLE_NAMES.values())
 _GAF_PLACES = {"protein": -3, "qualifier": -1, "evidence": 2, "taxon": 8, "date": 9}  # counted from the term
+_NOT_A_SCORE = re.compile(r"^[epq]val|(evalue|pvalue|distance)$|^padj|^fdr")  # of names: there, less is better
+_LEAST_TOP_SCORE = 0.01  # a column that stays below it holds e-values
+
+NO_DATA = "ND"
+EVIDENCE_CODES = (
+    *("EXP", "IDA", "IPI", "IMP", "IGI", "IEP", "HTP", "HDA", "HMP", "HGI", "HEP", "IBA", "IBD", "IKR", "IRD"),
+    *("ISS", "ISO", "ISA", "ISM", "IGC", "RCA", "TAS", "NAS", "IC", "IEA", NO_DATA),
+)
+_EVIDENCE = re.compile(rf"({'|'.join(EVIDENCE_CODES)})(:.*)?", re.IGNORECASE)
+_RELATION = (
+    r"(enables|contributes.to|involved.in|acts.upstream.of[a-z_ ,]*|located.in|part.of|is.active.in|colocalizes.with)"
+)
+_QUALIFIER = re.compile(rf"((NOT|{_RELATION})[|,;_ ]*)+", re.IGNORECASE)
+NEGATION = rf"(^|[|,;]) *NOT( *($|[|,;])|\W*_?{_RELATION})"
 
 
 @dataclass(frozen=True)
@@ -94,7 +108,7 @@ def find_layout(table: TableFile) -> Layout | None:
         return _by_header(header, (term,), rows)
     layout = _by_content(table, term, rows)
     # What stands above the first term is a title, unless it has a score: then it is a row with a slip in it.
-    scored = [line for line, row in table.head.items() if layout.score and _is_numeric([row], layout.score)]
+    scored = [line for line, row in table.head.items() if layout.score is not None and _is_numeric([row], layout.score)]
     return replace(layout, first_line=min([*places, *scored]))
 
 
@@ -127,8 +141,13 @@ def _by_header(header: Header, terms: tuple[int, ...], rows: list[list[str]]) ->
     protein = header.position(*PROTEIN_NAMES)
     if protein is None:
         protein = others[0] if others else 0
-    if score is None and len(others) == 2 and others[1] > terms[0] and _is_numeric(rows, others[1]):
-        score = None if others[1] in (protein, date, taxon) else others[1]
+    unnamed = [place for place in others if place not in (protein, evidence, qualifier, date, taxon)]
+    if qualifier is None:
+        qualifier = _qualifier_place(rows, unnamed, terms[0])
+    if score is None:
+        places = [place for place in unnamed if not _NOT_A_SCORE.search(header.keys[place])]
+        is_third = len(others) == 2 and places == others[1:] and places[0] > terms[0] and _is_numeric(rows, places[0])
+        score = places[0] if is_third else _lone_score(rows, places)
     runs_on = not any(header.cells[terms[-1] + 1 :]) and len(terms) == 1
     return Layout(protein, terms, header, 1, score, evidence, qualifier, date, taxon, runs_on=runs_on)
 
@@ -139,16 +158,54 @@ def _by_content(table: TableFile, term: int, rows: list[list[str]]) -> Layout:
     if _is_gaf(table, term, rows):
         protein, qualifier, evidence, taxon, date = (term + step for step in _GAF_PLACES.values())
         return Layout(protein, (term,), evidence=evidence, qualifier=qualifier, taxon=taxon, date=date)
-    protein = next((place for place in range(term) if _cells(rows, place)), term + 1)
+    others = [place for place in range(max(map(len, rows))) if place != term]
+    # Far to the left of the term stand the figures of a match, as in InterProScan's and eggNOG-mapper's tables.
+    score = _lone_score(rows, [place for place in others if place > term or term <= 3])
+    qualifier = _qualifier_place(rows, [place for place in others if place != score], term)
+    protein = next((place for place in others if place not in (score, qualifier) and _cells(rows, place)), term + 1)
+    evidence = _place_of(_EVIDENCE, rows, [place for place in others if place > max(term, protein)])
+    layout = Layout(protein, (term,), score=score, evidence=evidence, qualifier=qualifier)
     if term - protein not in (1, 2):
-        return Layout(protein, (term,))
+        return layout
     if re.search(r"\|[\d.]", rows[0][term]):
         return Layout(protein, (term,), runs_on=True, scores_in_cells=True)
-    numeric = [place for place in range(term + 1, max(map(len, rows))) if _is_numeric(rows, place)]
+    layout = replace(layout, evidence=term + 1 if evidence is None else evidence)
+    numeric = [place for place in others if place > term and _is_numeric(rows, place)]
     if not numeric:
-        return Layout(protein, (term,), evidence=term + 1, runs_on=True)
+        return replace(layout, runs_on=True)
     # The score follows the term, or else comes last, as in DeepGOPlus's six columns.
-    return Layout(protein, (term,), score=term + 1 if term + 1 in numeric else numeric[-1], evidence=term + 1)
+    return replace(layout, score=term + 1 if term + 1 in numeric else numeric[-1])
+
+
+def _place_of(pattern: re.Pattern[str], rows: list[list[str]], places: list[int]) -> int | None:
+    """The first of these columns in which most of what is written has this form."""
+    for place in places:
+        cells = [cell for cell in _cells(rows, place) if cell not in ("-", "NA")]
+        if 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells):
+            return place
+    return None
+
+
+def _qualifier_place(rows: list[list[str]], places: list[int], term: int) -> int | None:
+    """Before GAF 2.2 most qualifiers were empty, so an empty column before the term may hold a NOT further down."""
+    found = _place_of(_QUALIFIER, rows, places)
+    if found is None and term - 1 in places and set(_cells(rows, term - 1)) <= {"-", "NA"}:
+        return term - 1
+    return found
+
+
+def _lone_score(rows: list[list[str]], places: list[int]) -> int | None:
+    """The only one of these columns that holds fractions. One of 0 and 1 alone is a flag."""
+
+    def has_fractions(place: int) -> bool:
+        cells = list(filter(is_number, _cells(rows, place)))
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
+        if 2 * len(cells) <= len(rows) or all(map(str.isdigit, cells)):
+            return False
+        return min(numbers) >= 0 and _LEAST_TOP_SCORE <= max(numbers) <= 1
+
+    found = list(filter(has_fractions, places))
+    return found[0] if len(found) == 1 else None
 
 
 def _is_gaf(table: TableFile, term: int, rows: list[list[str]]) -> bool:

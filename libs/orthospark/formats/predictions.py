@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from orthospark.core import arrays, schemas
 from orthospark.core.errors import InputError
-from orthospark.formats.annotations import NO_DATA, are_negated, evidence_codes
-from orthospark.formats.columns import Layout, Pairs, pairs_of
+from orthospark.formats.annotations import are_negated, evidence_codes
+from orthospark.formats.columns import NO_DATA, Layout, Pairs, pairs_of
 from orthospark.formats.tables import TableFile
 from orthospark.formats.tools import tool_named
 

@@ -44,7 +44,7 @@ def _with_predictors(table: TableFile, layout: Layout) -> Layout:
     if layout.header is not NO_HEADER:
         return replace(layout, predictor=layout.header.position("predictor", "method", "tool"))
     term = layout.terms[0]
-    if (layout.protein, layout.score) != (term - 2, term + 1):
+    if (layout.protein, layout.score) != (term - 2, term + 1) or layout.qualifier == term - 1:
         return layout
     rows = [row for row in term_rows(table).values() if len(row) > term]
     if all(name_key(row[term - 1]) in _ASPECTS for row in rows):

@@ -66,6 +66,8 @@ def read_methods(
             )
         named = np.count_nonzero(np.bincount(owners[kept]))
         notes += remarks
+        if table["score"].null_count == len(table):
+            notes.append(f"{method} is read without scores, so each term has 1; a column of them is best named score")
         if named < len(truth.proteins):
             notes.append(f"{method} has predictions for {named:,} of the truth's {len(truth.proteins):,} proteins")
         yield method, (owners[kept], terms[kept], table["score"].fill_null(1).to_numpy()[kept])
