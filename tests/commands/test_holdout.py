@@ -1,4 +1,6 @@
 import json
+import os
+import threading
 
 import pytest
 
@@ -58,6 +60,8 @@ def test_only_aspects_first_annotated_after_the_date_are_held_out(tmp_path, afte
         ({"fasta": ">other\nMKWLEF\n"}, "no sequence for any"),
         ({"gaf": [("NEW", "GO:0000010", "IDA")]}, "no dates"),
         ({"gaf": [gaf_row("NEW", 10, "F", 20180101, "IEA")]}, "experimental code"),
+        ({"gaf": [*GAF, gaf_row("NEW", 13, "F", "2.02E+07")]}, "line 13: the date .* exponent notation"),
+        ({"gaf": [gaf_row("NEW", 13, "F", "2,02E+07")]}, "line 1: the date .* exponent notation"),
         ({"gaf": [*GAF, gaf_row("NEW", 13, "X", 20180101)]}, "line 13: expected a GAF's aspect"),
     ],
 )
@@ -76,3 +80,15 @@ def test_an_input_is_never_replaced(tmp_path, folder):
     with pytest.raises(InputError, match=r"proteins\.fasta: this is one of the inputs"):
         holdout(fasta=str(fasta), overwrite=True, **given)
     assert fasta.read_text() == FASTA
+
+
+def test_a_date_with_an_exponent_and_all_its_digits_is_read(tmp_path):
+    assert split(tmp_path, gaf=[gaf_row("NEW", 10, "F", "2.0180101E7")]).counts["MF"] == 1
+
+
+def test_the_gaf_may_be_a_pipe(tmp_path):
+    expected, pipe = split(tmp_path).counts, tmp_path / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_bytes, args=[(tmp_path / "in.gaf").read_bytes()], daemon=True).start()
+    given = {"fasta": str(tmp_path / "in.fasta"), "after": "2017-12-31", "out": str(tmp_path / "piped")}
+    assert holdout(annotations=str(pipe), **given).counts == expected

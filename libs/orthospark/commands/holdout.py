@@ -11,8 +11,7 @@ from orthospark.core import arrays, files, provenance
 from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
 from orthospark.core.settings import Settings, load_settings
-from orthospark.formats.annotations import stream_annotations
-from orthospark.formats.aspects import read_aspects
+from orthospark.formats.annotations import NO_DATES, stream_dated
 from orthospark.formats.fasta import read_proteome
 from orthospark.formats.ids import match_ids
 from orthospark.go.ontology import ASPECTS, PROTEIN_BINDING, go_ids
@@ -77,18 +76,15 @@ def _day(text: str) -> int:
 
 
 def _experimental(path: str, codes: tuple[str, ...]) -> pa.Table:
-    """ANNOTATIONS with each term's aspect."""
     wanted = pa.array(codes, pa.string())
     rows = pa.Table.from_batches(
-        batch.filter(pc.and_not(pc.is_in(batch["evidence"], wanted), batch["negated"]))
-        for batch in stream_annotations(path)
+        batch.filter(pc.and_not(pc.is_in(batch["evidence"], wanted), batch["negated"])) for batch in stream_dated(path)
     )
     if not len(rows):
         raise InputError(f"no annotation has an experimental code ({', '.join(codes)}); a GAF is needed", path)
     if not pc.max(rows["date"]).as_py():
-        raise InputError("its annotations have no dates; a GAF with dates in column 14 is needed", path)
-    terms, aspects = read_aspects(path)
-    return arrays.replaced(rows, aspect=aspects[np.searchsorted(terms, rows["term"].to_numpy())])
+        raise InputError(NO_DATES, path)
+    return rows
 
 
 def _first_known_after(rows: pa.Table, last_day: int, path: str) -> pa.Table:

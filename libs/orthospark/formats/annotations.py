@@ -10,47 +10,64 @@ from orthospark.formats import text
 from orthospark.formats.columns import EVIDENCE_CODES, NEGATION, NO_DATA, Layout, Pairs, find_layout, pairs_of
 from orthospark.formats.tables import Rows, TableFile
 
-ANNOTATIONS = pa.schema(
-    [
-        ("protein", pa.string()),
-        ("term", pa.int32()),
-        ("evidence", pa.string()),  # "" if none is given
-        ("negated", pa.bool_()),
-        ("date", pa.int32()),  # YYYYMMDD, or 0
-        ("taxon", pa.int32()),  # or 0
-    ]
-)
+NO_DATES = "its annotations have no dates; a GAF with dates in column 14 is needed"
 
+_ASPECT_AFTER_TERM = 4  # a GAF has the term in column 5 and its aspect in column 9
 _ASPECT_LETTERS = pa.array(["F", "P", "C"])  # in the order of ASPECTS
 _NO_TERMS = "no GO terms here; expected a GAF, a UniProt table, or rows of protein and term such as GO:0005515"
 
 
 def stream_annotations(path: str) -> Iterator[pa.RecordBatch]:
     """Rows that say nothing of the protein's own function are dropped: ND, contributes_to and colocalizes_with."""
+    return _stream(path, _annotations)
+
+
+def stream_dated(path: str) -> Iterator[pa.RecordBatch]:
+    """A GAF for work that goes by its dates and has no ontology: with `aspect`, a position in ASPECTS."""
+    return _stream(path, _dated)
+
+
+def _stream(path: str, columns_of: Callable[[Pairs, Layout], dict[str, pa.Array]]) -> Iterator[pa.RecordBatch]:
     table = TableFile(path)
     layout = find_layout(table)
     count = 0
     if layout:
         for pairs in pairs_of(table, layout):
             count += len(pairs.terms)
-            yield _annotations(pairs, layout)
+            batch = pa.record_batch(columns_of(pairs, layout))
+            rows = pairs.rows.where(pairs.owners)
+            indirect = _converted(rows, layout.qualifier, lambda names: _has(names, "contributes.to|colocalizes.with"))
+            yield batch.filter(pc.invert(pc.or_(indirect, pc.equal(batch["evidence"], NO_DATA))))
     if not count:
         raise InputError(_NO_TERMS, path)
 
 
-def _annotations(pairs: Pairs, layout: Layout) -> pa.RecordBatch:
+def _annotations(pairs: Pairs, layout: Layout) -> dict[str, pa.Array]:
     rows = pairs.rows.where(pairs.owners)
-    evidence = evidence_codes(rows, layout)
-    columns = {
+    return {
         "protein": pairs.proteins,
-        "term": pairs.terms,
-        "evidence": evidence,
+        "term": pa.array(pairs.terms),
+        "evidence": evidence_codes(rows, layout),  # "" if none is given
         "negated": are_negated(rows, layout),
-        "date": _converted(rows, layout.date, _dates),
-        "taxon": _converted(rows, layout.taxon, lambda taxa: _first_number(taxa, r"(?i)^\D*(?P<n>\d{1,9})\b")),
+        "date": _converted(rows, layout.date, _dates),  # YYYYMMDD, or 0
+        "taxon": _converted(rows, layout.taxon, lambda taxa: _first_number(taxa, r"(?i)^\D*(?P<n>\d{1,9})\b")),  # or 0
     }
-    indirect = _converted(rows, layout.qualifier, lambda names: _has(names, "contributes.to|colocalizes.with"))
-    return pa.record_batch(columns, ANNOTATIONS).filter(pc.invert(pc.or_(indirect, pc.equal(evidence, NO_DATA))))
+
+
+def _dated(pairs: Pairs, layout: Layout) -> dict[str, pa.Array]:
+    rows = pairs.rows.where(pairs.owners)
+    if layout.date is None:
+        raise InputError(NO_DATES, rows.path)
+    columns = _annotations(pairs, layout)
+    undated = rows.where(columns["date"].to_numpy() == 0)
+    dates = undated.column(layout.date)
+    problem = "the date {} was rounded to exponent notation, as spreadsheets do; use the GAF as it was published"
+    undated.refuse(_has(dates, r"^\d([.,]\d*)?e\+?\d+$"), problem, dates)
+    named = layout.header.position("aspect")
+    letters = rows.column(layout.terms[0] + _ASPECT_AFTER_TERM if named is None else named)
+    aspects = pc.index_in(pc.ascii_upper(letters), _ASPECT_LETTERS)
+    rows.refuse(aspects.is_null(), "expected a GAF's aspect, F, P or C, found {}", letters)
+    return columns | {"aspect": aspects}
 
 
 def evidence_codes(rows: Rows, layout: Layout) -> pa.Array:
@@ -70,6 +87,7 @@ def are_negated(rows: Rows, layout: Layout) -> pa.Array:
 def _dates(cells: pa.Array) -> pa.Array:
     """A date that does not start with its year is ambiguous, and counts as missing."""
     digits = pc.replace_substring_regex(cells, r"^(\d{4})[-/.](\d\d)[-/.](\d\d)", r"\1\2\3")
+    digits = pc.replace_substring_regex(digits, r"^(\d)[.,](\d{7})0*[eE]\+?0*7$", r"\1\2")  # no digit was lost
     return _first_number(digits, r"^(?P<n>(?:19|20)\d\d[01]\d[0-3]\d)(?:$|[ T.])")
 
 
