@@ -9,7 +9,7 @@ from orthospark.core.errors import InputError
 from orthospark.formats.fasta import read_proteome
 from orthospark.formats.obo import read_ontology
 from orthospark.formats.orthodb import orthodb_source, orthodb_version
-from orthospark.formats.plain import plain_source
+from orthospark.formats.plain import plain_source, require_grouped
 from orthospark.formats.swissprot import swissprot_source
 
 KINDS = {schema: name.removeprefix("SOURCE_") for name, schema in vars(schemas).items() if name.startswith("SOURCE_")}
@@ -71,6 +71,15 @@ def test_plain_files_are_joined_by_accession(write):
 def test_annotations_of_other_proteins_are_refused(write):
     with pytest.raises(InputError, match=r"no protein id in common.*'P9'.*'P1'"):
         drained(plain_source(write(">P1\nMKVLEE\n", "r.fa"), write("P9\tGO:0000001\n")))
+
+
+def test_a_file_of_groups_must_cover_one_of_its_fasta_files(write):
+    labels, groups = write("P1\tGO:0000001\nP2\tGO:0000001\n", "a.tsv"), write("P2\tG\n", "g.tsv")
+    sources = [plain_source(write(f">{name}\nMKVLEE\n", f"{name}.fa"), labels, groups) for name in ("P1", "P2")]
+    assert [len(drained(source)["MEMBERS"]) for source in sources] == [0, 1]
+    require_grouped(sources)
+    with pytest.raises(InputError, match=r"g\.tsv: no protein id in common.*'P2'.*'P1'"):
+        require_grouped(sources[:1])
 
 
 def test_an_id_used_for_two_sequences_is_refused_however_far_apart(write, small_blocks):

@@ -5,9 +5,10 @@ from orthospark.core.errors import InputError
 from orthospark.formats.annotations import stream_annotations
 from orthospark.formats.blast import read_hits
 from orthospark.formats.groups import read_groups
-from orthospark.formats.ids import match_ids
+from orthospark.formats.ids import KnownIds, match_ids
 from orthospark.formats.sheet import Sample, read_samples
 
+KNOWN = KnownIds(pa.array(["a", "b", "1", "2"]))
 HIT = "{}\t{}\t{}\t100\t1\t0\t1\t100\t3\t102\t1.5E-30\t200\n"
 
 
@@ -71,12 +72,18 @@ def test_gpad_is_refused_rather_than_misread(write):
         "a\tOG0000002\nb\tOG0000002\na\tOG0000001\na\tOG0000001\nc\t\n",
         "Title\nGroup,Protein\nOG0000002,a\nOG0000002,b\nOG0000001,a\n",
         "Orthogroup\tx\ty\r\nOG0000001\t\ta\r\nOG0000002\ta, b\t\r\n",
+        "OG0000001: a\nOG0000002: a b\n",
+        "Title\r\nOG0000001:\ta\r\nOG0000002:\ta b \r\n",
+        ",Orthogroup,x,y\n1,OG0000001,,a\n2,OG0000002,a,b\n",
+        "Name\tOrthogroup\tx\nkinase\tOG0000001\ta\nporin\tOG0000002\ta, b\n",
+        "ID\tOrthogroup\tx\nk\tOG0000001\ta\np\tOG0000002\ta, b\n",
+        "Orthogroup\tx\tTotal\nOG0000001\ta\t1\nOG0000002\ta, b\t2\n",
         "\tx\ty\nOG0000001\t\ta\nOG0000002\ta\tb\n",
         "HOG\tOG\tGene Tree Parent Clade\tx\nOG0000001\tOG7\tn1\ta\nOG0000002\tOG7\tn2\ta, b\n",
     ],
 )
 def test_of_a_proteins_groups_the_larger_is_the_more_ancient(write, content):
-    assert sorted(rows(read_groups(write(content)))) == [
+    assert sorted(rows(read_groups(write(content), KNOWN))) == [
         ("a", "OG0000001", 1),
         ("a", "OG0000002", 0),
         ("b", "OG0000002", 0),
@@ -87,7 +94,7 @@ def test_real_orthofinder_tables_lose_no_member(shared):
     for path in (shared / "samples/orthofinder").iterdir():
         lines = [line.split("\t") for line in path.read_text().splitlines()[1:]]
         expected = {(gene, group) for group, *cells in lines for cell in cells if cell for gene in cell.split(", ")}
-        assert {row[:2] for row in rows(read_groups(str(path)))} == expected
+        assert {row[:2] for row in rows(read_groups(str(path), KnownIds(pa.array([min(expected)[0]]))))} == expected
 
 
 def test_ids_match_exactly_or_else_by_accession():
@@ -194,3 +201,24 @@ def test_columns_cut_from_a_gaf_keep_their_negations(write, header, row, usual):
 def test_a_remark_is_no_negation(write):
     content = "P1\t\tGO:0000001\n" * 300 + "P2\tnot yet named\tGO:0000001\n"
     assert not any(read_annotations(write(content))["negated"].to_pylist())
+
+
+@pytest.mark.parametrize(
+    "content", ["a\tf1\nb\tf1\n", "f1\ta\nf1\tb\n", "f1\ta\tb\n", "f1: a b\n", "0,a,f1\n1,b,f1\n", "f1\ta, b\n"]
+)
+def test_the_known_proteins_show_which_column_holds_the_groups(write, content):
+    assert rows(read_groups(write(content), KNOWN)) == [("a", "f1", 0), ("b", "f1", 0)]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("yeast\ta\tf1\n", "line 1: column 2 holds proteins"),
+        ("f1: a\nf2: b\nc d\n", "line 3: expected a group's name"),
+        ("a\nb\n", "no groups here"),
+        ("protein\tgroup\n", "no groups here"),
+    ],
+)
+def test_groups_that_cannot_be_told_are_refused(write, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_groups(write(content), KNOWN)

@@ -1,6 +1,7 @@
-"""Orthogroups: rows of protein and group, or one of OrthoFinder's tables."""
+"""Orthogroups: rows of protein and group, one of OrthoFinder's tables, or lines of `group: members`."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,44 +9,109 @@ import pyarrow.compute as pc
 
 from orthospark.core import arrays, schemas
 from orthospark.core.errors import InputError
+from orthospark.formats import text
 from orthospark.formats.columns import PROTEIN_NAMES
-from orthospark.formats.tables import NO_HEADER, Header, Rows, TableFile
+from orthospark.formats.ids import KnownIds
+from orthospark.formats.tables import HEAD_ROWS, NO_HEADER, Header, Rows, TableFile
 
 _GROUP_NAMES = ("hog", "orthogroup", "orthogroupid", "group", "groupid", "og", "ogid", "cluster", "family")
 _TREE_NAMES = ("hog", "og", "genetreeparentclade")  # the leading columns of OrthoFinder's N0.tsv
+_REMARK_NAMES = ("total", "size", "count", "description", "note", "notes", "comment", "comments")
 _NO_GROUP = ["", "-", "NA", "N/A", "\\N"]
+_GROUP_ID = r"^((N\d+\.H)?OG\d{7}|\d+at\d+)$"  # of OrthoFinder's or OrthoDB's kind
+_LABEL = r"^(?P<group>[^\s:]+):(?: |$)"
 
 
-def read_groups(path: str) -> pa.Table:
-    """SOURCE_MEMBERS under the file's own ids. Of a protein's groups, the larger is the more ancient."""
+def read_groups(path: str, known: KnownIds) -> pa.Table:
+    """SOURCE_MEMBERS under the file's own ids. Of a protein's groups, the larger is the more ancient.
+
+    The `known` proteins show which columns hold members.
+    """
     table = TableFile(path)
-    header = table.find_header({*_GROUP_NAMES, *PROTEIN_NAMES, *_TREE_NAMES})
-    protein, group = header.position(*PROTEIN_NAMES), header.position(*_GROUP_NAMES)
-    first = min(next(place for place, cell in enumerate([*row, "end"]) if cell) for row in table.head.values())
-    first_members = _first_member_column(table, header, first) if protein is None else None
-    if first_members is not None:
-        data_lines = [line for line, row in table.head.items() if header is NO_HEADER and _is_group(row[first])]
-        blocks = [_listed(rows, first, first_members) for rows in table.rows(header, min(data_lines, default=1))]
+    starts = [row[0] for row in table.head.values() if not row[0].startswith(("#", "!"))]
+    if 2 * sum(bool(re.match(_LABEL, start)) for start in starts) > len(starts):
+        blocks = [_labelled(rows) for rows in table.rows()]
     else:
-        protein = (first + 1 if group == first else first) if protein is None else protein
-        group = (first + 1 if protein == first else first) if group is None else group
-        blocks = [_paired(rows, protein, group) for rows in table.rows(header)]
+        header = table.find_header({*_GROUP_NAMES, *PROTEIN_NAMES, *_TREE_NAMES})
+        data = list(table.rows(header))
+        blocks = _by_columns(data, header, known) if data else []
     members = [block.filter((pc.field("gene") != "") & ~pc.field("group").isin(_NO_GROUP)) for block in blocks]
     if not sum(map(len, members)):
         raise InputError("no groups here; expected rows of protein and group, or OrthoFinder's Orthogroups.tsv", path)
     return _with_depths(pa.concat_tables(members))
 
 
-def _first_member_column(table: TableFile, header: Header, first: int) -> int | None:
-    """Where the lists of members begin, if the table has a row per group."""
-    if header is not NO_HEADER and header.position(*_GROUP_NAMES) == first:
-        return first + max(1, sum(key in _TREE_NAMES for key in header.keys[: first + len(_TREE_NAMES)]))
-    return first + 1 if any(_is_group(row[first]) for row in table.head.values()) else None
+def _labelled(rows: Rows) -> pa.Table:
+    """OrthoFinder's Orthogroups.txt and OrthoMCL's groups.txt."""
+    places, cells = rows.cells_from(0)
+    lines = pc.binary_join(arrays.nest(places, cells, len(rows)), " ")
+    groups = text.captured(lines, _LABEL)
+    is_title = np.cumsum(np.asarray(groups.is_valid())) == 0
+    problem = "expected a group's name, a colon and its members, found {}"
+    rows.refuse(np.asarray(groups.is_null()) & ~(is_title & (rows.lines <= HEAD_ROWS)), problem, lines)
+    lists = pc.split_pattern_regex(pc.replace_substring_regex(lines, _LABEL, ""), "[, ]+")
+    return pa.table({"gene": lists.flatten(), "group": groups.take(pc.list_parent_indices(lists))}).drop_null()
 
 
-def _is_group(cell: str) -> bool:
-    """An id of OrthoFinder's or OrthoDB's kind."""
-    return bool(re.fullmatch(r"(N\d+\.H)?OG\d{7}|\d+at\d+", cell))
+def _by_columns(data: list[Rows], header: Header, known: KnownIds) -> list[pa.Table]:
+    head = data[0].where(slice(HEAD_ROWS))
+    width = max(2, *(int(rows.widths.max()) for rows in data))
+    places = [place for place in range(width) if any(arrays.lengths(rows.column(place)).any() for rows in data)]
+    if len(places) > 2 and _numbers_rows(head.column(places[0])):
+        del places[0]
+    group = header.position(*_GROUP_NAMES)
+    if group is None:
+        group = next((place for place in places if _are_groups(head.column(place)).any()), None)
+    passed_over = {place for place, key in enumerate(header.keys) if key in _TREE_NAMES + _REMARK_NAMES}
+    places = [place for place in places if place != group and place not in passed_over]
+    if not places:
+        return []
+    matches = _matches(data, places, known)
+    named = header.position(*PROTEIN_NAMES)
+    if named is not None and (matches.get(named) or not any(matches.values())):
+        protein = named
+    else:
+        protein, named = max(places, key=matches.__getitem__), None
+    if group is None:
+        group = _unnamed_group(places, protein, named is not None, matches, head)
+    if named is not None or protein < group:
+        return [_paired(rows, protein, group) for rows in data]
+    if header is NO_HEADER:  # what stands above the first group is a title, or the names of the species
+        data = [data[0].where(slice(_are_groups(head.column(group)).argmax(), None)), *data[1:]]
+    return [_listed(rows, group, [place for place in places if place > group]) for rows in data]
+
+
+def _are_groups(cells: pa.Array) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(cells, _GROUP_ID))
+
+
+def _numbers_rows(cells: pa.Array) -> bool:
+    """As R and pandas do in a first column."""
+    numbers = [int(cell) for cell in cells.to_pylist() if cell.isdecimal()]
+    return 2 * len(numbers) > len(cells) and numbers[0] <= 1 and bool((np.diff(numbers) == 1).all())
+
+
+def _matches(data: list[Rows], places: Sequence[int], known: KnownIds) -> dict[int, int]:
+    """How many known proteins each column names, in the first block that names any."""
+    for rows in data:
+        _, columns, ids = _ids(rows, places)
+        found = known.positions(ids)
+        pairs = arrays.distinct(arrays.pair_keys(columns, found)[found >= 0])
+        counts = np.bincount(arrays.split_keys(pairs)[0], minlength=max(places) + 1)
+        if len(pairs):
+            break
+    return {place: int(counts[place]) for place in places}
+
+
+def _unnamed_group(places: list[int], protein: int, is_named: bool, matches: dict[int, int], head: Rows) -> int:
+    """It follows the proteins, or stands alone before them."""
+    others = [place for place in places if place != protein]
+    if not others:
+        return protein + 1
+    if not is_named and others[0] < protein and not all(matches[place] for place in others[1:]):
+        problem = f"column {protein + 1} holds proteins, but which holds their groups? Name it group in a header"
+        raise InputError(problem, head.path, int(head.lines[0]))
+    return others[0]
 
 
 def _paired(rows: Rows, protein: int, group: int) -> pa.Table:
@@ -55,11 +121,19 @@ def _paired(rows: Rows, protein: int, group: int) -> pa.Table:
     return pa.table({"gene": proteins, "group": rows.column(group)})
 
 
-def _listed(rows: Rows, group: int, first_members: int) -> pa.Table:
-    places, cells = rows.cells_from(first_members)
-    lists = pc.split_pattern(cells, ",")
-    groups = rows.column(group).take(places[pc.list_parent_indices(lists).to_numpy()])
-    return pa.table({"gene": pc.utf8_trim_whitespace(lists.flatten()), "group": groups})
+def _listed(rows: Rows, group: int, places: Sequence[int]) -> pa.Table:
+    owners, _, ids = _ids(rows, places)
+    return pa.table({"gene": ids, "group": rows.column(group).take(owners)})
+
+
+def _ids(rows: Rows, places: Sequence[int]) -> tuple[np.ndarray, np.ndarray, pa.Array]:
+    """Every id that these columns list, after its row and its column."""
+    owners, cells = rows.cells_from(0)
+    columns = arrays.places_in_runs(owners)
+    kept = np.flatnonzero(np.isin(columns, places))
+    lists = pc.split_pattern(cells.take(kept), ",")
+    kept = kept[pc.list_parent_indices(lists).to_numpy()]
+    return owners[kept], columns[kept], pc.utf8_trim_whitespace(lists.flatten())
 
 
 def _with_depths(members: pa.Table) -> pa.Table:

@@ -1,6 +1,6 @@
 """A source of plain files: FASTA, annotations and optional groups."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,30 +21,39 @@ def plain_source(fasta: str, annotations: str, groups: str | None = None) -> Sou
     """Genes are named as in the FASTA file. The tables may name them by UniProt accession instead."""
     for path in filter(None, (fasta, annotations, groups)):
         files.require_file(path)
-    notes: list[str] = []
-    stream = _plain_batches(fasta, annotations, groups, notes)
-    return Source(f"{files.name_of(fasta)} with {files.name_of(annotations)}", [stream], notes=notes)
+    source = Source(f"{files.name_of(fasta)} with {files.name_of(annotations)}", [])
+    source.streams.append(_plain_batches(fasta, annotations, groups, source))
+    return source
 
 
-def _plain_batches(fasta: str, annotations: str, groups: str | None, notes: list[str]) -> Iterator[pa.RecordBatch]:
+def require_grouped(sources: Sequence[Source]) -> None:
+    """Once they are drained. A file of groups may serve several FASTA files: it must cover one, but need not each."""
+    used = {path for source in sources for path, error in source.ungrouped.items() if error is None}
+    for source in sources:
+        for path, error in source.ungrouped.items():
+            if error and path not in used:
+                raise error
+
+
+def _plain_batches(fasta: str, annotations: str, groups: str | None, source: Source) -> Iterator[pa.RecordBatch]:
     gate, ids = Gate(fasta), []
     for records in stream_records(fasta):
         kept = gate.admit(records)
         ids.append(records.ids.filter(kept))
         yield sequence_batch(records, kept)
         yield _genes(records).filter(kept)
-    notes += gate.close()
+    source.notes += gate.close()
 
     known = KnownIds(pa.concat_arrays(ids))
     labels = (
         pa.record_batch(batch.columns[: len(schemas.SOURCE_LABELS)], schemas.SOURCE_LABELS)
         for batch in stream_annotations(annotations)
     )
-    yield from _of_known(labels, known, annotations, fasta, notes, required=True)
+    if error := (yield from _of_known(labels, known, annotations, fasta, source.notes)):
+        raise error
     if groups:
-        # One file of groups may serve several FASTA files, and need not cover each.
-        members = read_groups(groups).to_batches(_MEMBERS_PER_BATCH)
-        yield from _of_known(members, known, groups, fasta, notes, required=False)
+        members = read_groups(groups, known).to_batches(_MEMBERS_PER_BATCH)
+        source.ungrouped[groups] = yield from _of_known(members, known, groups, fasta, source.notes)
 
 
 def _genes(records: Records) -> pa.RecordBatch:
@@ -61,9 +70,9 @@ def _genes(records: Records) -> pa.RecordBatch:
 
 
 def _of_known(
-    batches: Iterable[pa.RecordBatch], known: KnownIds, path: str, fasta: str, notes: list[str], *, required: bool
-) -> Iterator[pa.RecordBatch]:
-    """The rows about genes that have a sequence, under those genes' ids."""
+    batches: Iterable[pa.RecordBatch], known: KnownIds, path: str, fasta: str, notes: list[str]
+) -> Generator[pa.RecordBatch, None, InputError | None]:
+    """The rows about genes that have a sequence, under those genes' ids. Returns an error if there are none."""
     matched, unmatched, example = 0, 0, ""
     for batch in batches:
         positions = known.positions(batch["gene"])
@@ -72,9 +81,10 @@ def _of_known(
             example = batch["gene"][found.argmin()].as_py()
         matched, unmatched = matched + int(found.sum()), unmatched + int((~found).sum())
         yield batch.filter(found).set_column(0, "gene", known.ids.take(positions[found]))
-    if required and not matched:
-        ids = f"this file has ids such as {example!r}, and that one such as {known.ids[0].as_py()!r}"
-        raise InputError(f"no protein id in common with {fasta}: {ids}", path)
     if unmatched:
         share = f"{unmatched:,} of {matched + unmatched:,} rows"
         notes.append(f"{files.name_of(path)}: {share} name no protein of {files.name_of(fasta)}, such as {example!r}")
+    if matched:
+        return None
+    ids = f"this file has ids such as {example!r}, and that one such as {known.ids[0].as_py()!r}"
+    return InputError(f"no protein id in common with {fasta}: {ids}", path)
