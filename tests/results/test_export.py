@@ -298,3 +298,9 @@ def test_a_pipe_is_written_into_and_stays_a_pipe(alga, tmp_path, overwrite):
         export(str(alga), format="topgo", out=str(file))
         assert reader.read() == file.read_bytes()
     assert pipe.is_fifo()
+
+
+def test_genes_from_a_pipe_are_refused_rather_than_read_in_part(exported, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="cannot be a pipe"):
+        exported("topgo", genes=str(tmp_path / "pipe"))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orthospark.core import arrays
+from orthospark.core import arrays, files
 from orthospark.core.errors import InputError
 from orthospark.formats import gff3
 from orthospark.formats.ids import match_ids
@@ -33,6 +33,8 @@ def gene_finder(source: str) -> GeneFinder:
     """`source` is "header", a GFF3 file, or a table with a column of proteins and one of genes."""
     if source.lower() == HEADER:
         return _from_headers
+    if files.is_stream(source):
+        raise InputError("--genes is read more than once, so it cannot be a pipe; save it as a file", source)
     if gff3.is_gff3(source):
         models = gff3.GeneModels(source)
         return lambda proteins: pa.array(map(models.gene_of, proteins["protein"].to_pylist()), pa.string())
