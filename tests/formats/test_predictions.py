@@ -44,6 +44,8 @@ def filled(header, row):
         filled("", "{p}\t{s}\tGO:{t}\n"),
         filled("", "{p}\ta\tb\tGO:{t}\t{s}\n"),
         filled("", "{p}\tenables\tGO:{t}\t{s}\n") + "p9\tNOT|enables\tGO:0005515\t1\n",
+        filled("conf,go,name,locus\n", "{s},GO:{t},x,{p}\n"),
+        filled("conf,go,seq\n", "{s},GO:{t},{p}\n"),
         filled("locus name go conf\n", "{p} x GO:{t} {s}\n"),
         filled("locus,length,evalue,go,conf\n", "{p},120,0.5,GO:{t},{s}\n"),
         filled("", "7\t{p}\tGO:{t}\t{s}\n"),

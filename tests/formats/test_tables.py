@@ -184,6 +184,7 @@ def test_a_cell_between_tabs_may_hold_a_line_break(write):
     [
         ("", "{p}\t{q}\tGO:0000001\tIDA\n"),
         ("", "{p}\tsymbol\t{q}\tGO:0000001\tPMID:1\tIDA\n"),
+        ("", "IDA\t{q}\tGO:0000001\t{p}\n"),
         ("", "{q}\tGO:0000001\t{p}\tIDA\n"),
         ("protein\tlink\tgo\tevidence\n", "{p}\t{q}\tGO:0000001\tIDA\n"),
     ],

@@ -17,7 +17,7 @@ from orthospark.formats.terms import TERM_PATTERN, terms_in, with_prefix
 PROTEIN_NAMES = (
     *("entry", "dbobjectid", "queryaccession", "queryname", "query", "queryid", "qpid", "protein", "proteinid"),
     *("proteinaccession", "entryid", "seqname", "seqid", "sequenceid", "sequencename", "target", "targetid"),
-    *("accession", "gene", "geneid", "id"),
+    *("accession", "gene", "geneid", "locustag", "locus", "id"),
 )
 _TERM_NAMES = (
     *("geneontologyids", "goid", "goids", "gos", "gotermecnumber", "gotermid", "termid", "goterm", "goterms"),
@@ -140,7 +140,7 @@ def _by_header(header: Header, terms: tuple[int, ...], rows: list[list[str]]) ->
     others = [place for place, cell in enumerate(header.cells) if cell and place not in terms]
     protein = header.position(*PROTEIN_NAMES)
     if protein is None:
-        protein = others[0] if others else 0
+        protein = next((place for place in others if _lone_score(rows, [place]) is None), 0)
     unnamed = [place for place in others if place not in (protein, evidence, qualifier, date, taxon)]
     if qualifier is None:
         qualifier = _qualifier_place(rows, unnamed, terms[0])
@@ -156,14 +156,22 @@ def _by_content(table: TableFile, term: int, rows: list[list[str]]) -> Layout:
     if any(cell.startswith("ECO:") for cell in _cells(rows, term + 2)):
         raise InputError("this is a GPAD file; give the GAF of the same annotations", table.path)
     if _is_gaf(table, term, rows):
-        protein, qualifier, evidence, taxon, date = (term + step for step in _GAF_PLACES.values())
-        return Layout(protein, (term,), evidence=evidence, qualifier=qualifier, taxon=taxon, date=date)
+        at = {role: term + step for role, step in _GAF_PLACES.items()}
+        return Layout(
+            at["protein"],
+            (term,),
+            evidence=at["evidence"],
+            qualifier=at["qualifier"],
+            taxon=at["taxon"],
+            date=at["date"],
+        )
     others = [place for place in range(max(map(len, rows))) if place != term]
     # Far to the left of the term stand the figures of a match, as in InterProScan's and eggNOG-mapper's tables.
     score = _lone_score(rows, [place for place in others if place > term or term <= 3])
     qualifier = _qualifier_place(rows, [place for place in others if place != score], term)
-    protein = next((place for place in others if place not in (score, qualifier) and _cells(rows, place)), term + 1)
-    evidence = _place_of(_EVIDENCE, rows, [place for place in others if place > max(term, protein)])
+    evidence = _place_of(_EVIDENCE, rows, others)
+    taken = (score, qualifier, evidence)
+    protein = next((place for place in others if place not in taken and _cells(rows, place)), term + 1)
     layout = Layout(protein, (term,), score=score, evidence=evidence, qualifier=qualifier)
     if term - protein not in (1, 2):
         return layout
