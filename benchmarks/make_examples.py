@@ -20,11 +20,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core.settings import load_settings
-from orthospark.formats.annotations import read_annotations
+from orthospark.formats.annotations import stream_annotations
 from orthospark.formats.dumps import read_dump
 from orthospark.formats.fasta import read_proteome
 from orthospark.formats.obo import read_ontology
-from orthospark.formats.tables import Table
+from orthospark.formats.tables import TableFile
 from orthospark.formats.taxonomy import read_taxonomy
 from orthospark.go.ontology import go_id
 from orthospark.go.taxonomy import Taxonomy
@@ -67,7 +67,7 @@ def read_proteins(data: Path, plain: Path) -> dict[str, Protein]:
         proteins[row["protein"]].sequence = row["sequence"]
     for gaf in sorted(data.glob("gaf/goa_*_2019-01.gaf.gz")):
         add_labels(proteins, str(gaf))
-        for block in Table(str(gaf)).rows():
+        for block in TableFile(str(gaf)).rows():
             for accession, name in zip(block.column(1).to_pylist(), block.column(9).to_pylist(), strict=True):
                 if accession in proteins:
                     proteins[accession].name = name
@@ -75,7 +75,8 @@ def read_proteins(data: Path, plain: Path) -> dict[str, Protein]:
 
 
 def add_labels(proteins: dict[str, Protein], path: str) -> None:
-    rows = read_annotations(path).filter(pc.field("protein").isin(pa.array(list(proteins))) & ~pc.field("negated"))
+    rows = pa.Table.from_batches(stream_annotations(path))
+    rows = rows.filter(pc.field("protein").isin(pa.array(list(proteins))) & ~pc.field("negated"))
     for row in rows.select(["protein", "term", "evidence"]).to_pylist():
         proteins[row["protein"]].labels.add((row["term"], row["evidence"]))
 

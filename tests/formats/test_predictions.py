@@ -38,6 +38,16 @@ def filled(header, row):
         filled("Seq,Annotation,Value\n", '{p}, "GO:{t}", {s}\n'),
         filled("", "\t{p}\tGO:{t}\t{s}\n"),
         filled("", "{p}\tMF\tGO:{t}\t{s}\n"),
+        filled("", "GO:{t}\t{p}\t{s}\n"),
+        filled("", "GO:{t}\t{s}\t{p}\n"),
+        filled("", "{s}\t{p}\tGO:{t}\n"),
+        filled("", "{p}\t{s}\tGO:{t}\n"),
+        filled("", "{p}\ta\tb\tGO:{t}\t{s}\n"),
+        filled("", "{p}\tenables\tGO:{t}\t{s}\n") + "p9\tNOT|enables\tGO:0005515\t1\n",
+        filled("conf,go,name,locus\n", "{s},GO:{t},x,{p}\n"),
+        filled("conf,go,seq\n", "{s},GO:{t},{p}\n"),
+        filled("locus name go conf\n", "{p} x GO:{t} {s}\n"),
+        filled("locus,length,evalue,go,conf\n", "{p},120,0.5,GO:{t},{s}\n"),
         filled("", "7\t{p}\tGO:{t}\t{s}\n"),
         filled("protein,term,name,score\n", '{p},GO:{t},"a ""b"",\nc",{s}\n'),
         filled("", '{p}\tGO:{t}\t{s}\t"unclosed\n'),
@@ -66,7 +76,7 @@ def test_the_way_a_table_was_saved_changes_nothing(write, content):
     ],
 )
 def test_each_tools_layout_gives_the_same_rows(write, name, content):
-    assert rows(read_predictions(write(content), name)) == SCORED
+    assert rows(read_predictors(name, write(content))[name]) == SCORED
 
 
 @pytest.mark.parametrize(
@@ -75,12 +85,16 @@ def test_each_tools_layout_gives_the_same_rows(write, name, content):
         ("topgo", "p1\tGO:0005515, GO:0003824\n007\tGO:0008150\n"),
         ("topgo", "p1,GO:0005515,GO:0003824\n007,GO:0008150\n"),
         ("term2gene", filled("", "GO:{t}\t{p}\n")),
+        ("evalues", filled("", "GO:{t}\t{p}\t1e-30\n")),
+        ("evalues", filled("protein,go,E-value\n", "{p},GO:{t},{s}\n")),
+        ("flags", filled("locus,name,go,reviewed\n", "{p},x,GO:{t},0\n")),
+        ("two", filled("locus,go,a,b\n", "{p},GO:{t},{s},{s}\n")),
         ("blast2go", filled("", "{p}\tGO:{t}\t12\n") + "007\tEC:1.1.1.1\n"),
         ("gaf", filled("", "D\t{p}\tx\t\tGO:{t}\tr\tIEA\t\tF\n") + "D\tp9\tx\tNOT\tGO:0005515\tr\tIDA\t\tF\n"),
     ],
 )
 def test_a_predictor_without_scores_has_nulls(write, name, content):
-    assert rows(read_predictions(write(content), name)) == UNSCORED
+    assert rows(read_predictors(name, write(content))[name]) == UNSCORED
 
 
 def test_crowdgos_four_columns_hold_several_predictors(write):
@@ -133,11 +147,11 @@ def test_real_unscored_files_give_every_term_of_every_row(shared, tool):
         lines = [line.strip() for line in path.read_text().splitlines() if not line.startswith(("#", "!"))]
         expected = {(line.split("\t")[0], int(n), None) for line in lines for n in re.findall(r"GO:(\d{7})", line)}
         if expected:
-            assert sorted(rows(read_predictions(str(path), tool))) == sorted(expected)
+            assert sorted(rows(read_predictors(tool, str(path))[tool])) == sorted(expected)
             assert sorted(rows(read_predictions(str(path)))) == sorted(expected)
         else:
             with pytest.raises(InputError, match="--goterms"):
-                read_predictions(str(path), tool)
+                read_predictors(tool, str(path))
 
 
 @pytest.mark.parametrize(
@@ -147,5 +161,5 @@ def test_real_scored_files_give_each_terms_score(shared, tool, separator, score)
     for path in (shared / "samples" / tool).iterdir():
         cells = [row for row in csv.reader(path.read_text().splitlines(), delimiter=separator) if len(row) > 2]
         expected = {(row[0], int(row[1][-7:])): float(row[score]) for row in cells if row[1][-7:].isdigit()}
-        found = {(protein, term): value for protein, term, value in rows(read_predictions(str(path), tool))}
+        found = {(protein, term): value for protein, term, value in rows(read_predictors(tool, str(path))[tool])}
         assert found == pytest.approx(expected)

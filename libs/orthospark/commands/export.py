@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 from xopen import xopen
 
 from orthospark.core import files
+from orthospark.core.choices import FORMATS
 from orthospark.core.errors import InputError
 from orthospark.core.progress import log
 from orthospark.results import exports, layout
 from orthospark.results.evidence import ResultFolder, open_results
-from orthospark.results.gaf import Source, gaf
+from orthospark.results.gaf import Attribution, gaf
 from orthospark.results.genes import gene_finder
 from orthospark.results.selection import Choice, Selection, owner_names, select
 
-FORMATS = ("gaf", "topgo", "term2gene", "goatools", "gff3", "cafa", "matrix")
 _WITH_ANCESTORS = ("term2gene", "cafa", "matrix")  # their readers add none
 _WITH_UNIVERSE = ("topgo", "term2gene", "goatools")
 _WITH_NAMES = ("term2gene", "matrix")
@@ -50,7 +50,7 @@ def export(
     results = open_results(folder)
     _check_options(format, min_score, gff3, len(results))
     writers: dict[str, Callable[[Iterable[Selection]], exports.Text]] = {
-        "gaf": partial(gaf, source=Source(database, assigned_by, reference, taxon)),
+        "gaf": partial(gaf, attribution=Attribution(database, assigned_by, reference, taxon)),
         "topgo": exports.topgo,
         "term2gene": exports.term2gene,
         "goatools": exports.goatools,
@@ -67,7 +67,11 @@ def export(
         texts[f"{out}.universe.txt"] = companions.universe()
     if format in _WITH_NAMES:
         texts[f"{out}.term2name.tsv"] = companions.term2name()
-    _write(texts, results, overwrite)
+    if len(texts) > 1 and files.is_stream(out):
+        log.warning("%s is not a file, so no universe or term names are written beside it", out)
+        texts = {out: texts[out]}
+    _check_targets(texts, results, [gff3, genes, slim, files.join(str(folder), layout.MEMBERS)], overwrite)
+    _write(texts)
     return list(texts)
 
 
@@ -99,14 +103,19 @@ def _kept_apart(results: list[ResultFolder], names: list[pa.Array]) -> list[pa.A
     return [pc.binary_join_element_wise(prefix, own, ":") for prefix, own in zip(prefixes, names, strict=True)]
 
 
-def _write(texts: dict[str, exports.Text], results: list[ResultFolder], overwrite: bool) -> None:
-    """No file appears unless all can be written."""
+def _check_targets(
+    paths: Iterable[str], results: list[ResultFolder], inputs: list[str | None], overwrite: bool
+) -> None:
     own = {files.absolute(files.join(result.path, name)) for result in results for name in layout.OWN_NAMES}
-    for path in texts:
-        if files.is_folder(path) or files.absolute(path) in own:
-            raise InputError("this is a folder or one of the results; name another file", path)
-        if files.exists(path) and not overwrite:
-            raise InputError("the file exists; choose another name, or pass --overwrite", path)
+    evidence = [path for result in results for path in files.list_folder(files.join(result.path, layout.EVIDENCE))]
+    for path in paths:
+        if files.absolute(path) in own:
+            raise InputError("this is one of the results; name another file", path)
+        files.require_new(path, overwrite=overwrite, inputs=[*inputs, *own, *evidence])
+
+
+def _write(texts: dict[str, exports.Text]) -> None:
+    """No file appears unless all can be written."""
     with contextlib.ExitStack() as drafts:
         for path, text in texts.items():
             stream = drafts.enter_context(files.create(path))

@@ -11,8 +11,7 @@ from orthospark.core import arrays, files, provenance
 from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
 from orthospark.core.settings import Settings, load_settings
-from orthospark.formats.annotations import stream_annotations
-from orthospark.formats.aspects import read_aspects
+from orthospark.formats.annotations import NO_DATES, stream_dated
 from orthospark.formats.fasta import read_proteome
 from orthospark.formats.ids import match_ids
 from orthospark.go.ontology import ASPECTS, PROTEIN_BINDING, go_ids
@@ -40,6 +39,8 @@ def holdout(
     """Write the proteins whose first experimental annotation in an aspect is after a date, with their truth there."""
     settings, stages, last_day = settings or load_settings(), Stages(), _day(after)
     codes = settings.build.experimental_codes
+    for name in (PROTEINS, TRUTH, BEFORE, layout.RUN):
+        files.require_new(files.join(out, name), overwrite=True, inputs=[fasta, annotations])
     claim(out, provenance.run_key([fasta, annotations], "holdout", last_day, codes), overwrite=overwrite)
     with stages.stage("read"):
         proteins = read_proteome(fasta)
@@ -75,25 +76,22 @@ def _day(text: str) -> int:
 
 
 def _experimental(path: str, codes: tuple[str, ...]) -> pa.Table:
-    """ANNOTATIONS with each term's aspect."""
     wanted = pa.array(codes, pa.string())
     rows = pa.Table.from_batches(
-        batch.filter(pc.and_not(pc.is_in(batch["evidence"], wanted), batch["negated"]))
-        for batch in stream_annotations(path)
+        batch.filter(pc.and_not(pc.is_in(batch["evidence"], wanted), batch["negated"])) for batch in stream_dated(path)
     )
     if not len(rows):
         raise InputError(f"no annotation has an experimental code ({', '.join(codes)}); a GAF is needed", path)
     if not pc.max(rows["date"]).as_py():
-        raise InputError("its annotations have no dates; a GAF with dates in column 14 is needed", path)
-    terms, aspects = read_aspects(path)
-    return arrays.replaced(rows, aspect=aspects[np.searchsorted(terms, rows["term"].to_numpy())])
+        raise InputError(NO_DATES, path)
+    return rows
 
 
 def _first_known_after(rows: pa.Table, last_day: int, path: str) -> pa.Table:
     """Bare protein binding makes a protein known, but is no truth to learn from."""
     dates = rows["date"].to_numpy()
     proteins = arrays.whole(rows["protein"]).dictionary_encode().indices.to_numpy()
-    questions = proteins.astype(np.int64) * len(ASPECTS) + rows["aspect"].to_numpy()
+    questions = arrays.pair_keys(proteins, rows["aspect"].to_numpy())
     new = ~np.isin(questions, questions[dates <= last_day]) & (rows["term"].to_numpy() != PROTEIN_BINDING)
     if not new.any():
         span = f"the experimental annotations date from {dates[dates > 0].min()} to {dates.max()}"

@@ -1,7 +1,7 @@
 """The methods that `evaluate` measures: the user's files, and the two baselines."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +40,13 @@ def score_files(path: str) -> list[str]:
     return [files.join(found.path, layout.SCORES) for found in open_results(path)] if files.is_folder(path) else [path]
 
 
+def folder_files(paths: Iterable[str]) -> list[str]:
+    """What the result folders among these paths hold under names that an evaluation writes too."""
+    given = list(filter(files.is_folder, paths))
+    folders = given + [found.path for path in given for found in open_results(path)]
+    return [files.join(folder, name) for folder in folders for name in (layout.RUN, layout.REPORT)]
+
+
 def read_methods(
     name: str, path: str, truth: Truth, benchmark: Benchmark, notes: list[str]
 ) -> Iterator[tuple[str, Rows]]:
@@ -59,6 +66,8 @@ def read_methods(
             )
         named = np.count_nonzero(np.bincount(owners[kept]))
         notes += remarks
+        if table["score"].null_count == len(table):
+            notes.append(f"{method} is read without scores, so each term has 1; a column of them is best named score")
         if named < len(truth.proteins):
             notes.append(f"{method} has predictions for {named:,} of the truth's {len(truth.proteins):,} proteins")
         yield method, (owners[kept], terms[kept], table["score"].fill_null(1).to_numpy()[kept])

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orthospark.core import arrays
+from orthospark.core import arrays, files
 from orthospark.core.errors import InputError
 from orthospark.formats import gff3
 from orthospark.formats.ids import match_ids
-from orthospark.formats.tables import Table
+from orthospark.formats.tables import TableFile
 from orthospark.results.links import pick
 
 HEADER = "header"
@@ -33,6 +33,8 @@ def gene_finder(source: str) -> GeneFinder:
     """`source` is "header", a GFF3 file, or a table with a column of proteins and one of genes."""
     if source.lower() == HEADER:
         return _from_headers
+    if files.is_stream(source):
+        raise InputError("--genes is read more than once, so it cannot be a pipe; save it as a file", source)
     if gff3.is_gff3(source):
         models = gff3.GeneModels(source)
         return lambda proteins: pa.array(map(models.gene_of, proteins["protein"].to_pylist()), pa.string())
@@ -51,7 +53,7 @@ def _from_headers(proteins: pa.Table) -> pa.Array:
 
 def _from_table(path: str, proteins: pa.Table) -> pa.Array:
     """The column of proteins is the one that names most of them, so the columns may come in any order."""
-    table = Table(path)
+    table = TableFile(path)
     blocks = list(table.rows())
     width = max((int(rows.widths.max()) for rows in blocks), default=0)
     columns = [pa.concat_arrays([rows.column(position) for rows in blocks]) for position in range(width)]

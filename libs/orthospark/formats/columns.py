@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core.errors import InputError
-from orthospark.formats.tables import HEAD_ROWS, NO_HEADER, Header, Rows, Table, is_number
+from orthospark.formats.tables import HEAD_ROWS, NO_HEADER, Header, Rows, TableFile, is_number
 from orthospark.formats.terms import TERM_PATTERN, terms_in, with_prefix
 
 # Names as tables.name_key gives them, the preferred one first.
 PROTEIN_NAMES = (
     *("entry", "dbobjectid", "queryaccession", "queryname", "query", "queryid", "qpid", "protein", "proteinid"),
     *("proteinaccession", "entryid", "seqname", "seqid", "sequenceid", "sequencename", "target", "targetid"),
-    *("accession", "gene", "geneid", "id"),
+    *("accession", "gene", "geneid", "locustag", "locus", "id"),
 )
 _TERM_NAMES = (
     *("geneontologyids", "goid", "goids", "gos", "gotermecnumber", "gotermid", "termid", "goterm", "goterms"),
@@ -33,6 +33,20 @@ _ROLE_NAMES = {
 }
 _KNOWN_NAMES = {*PROTEIN_NAMES, *_TERM_NAMES, *_ASPECT_NAMES}.union(*_ROLE_NAMES.values())
 _GAF_PLACES = {"protein": -3, "qualifier": -1, "evidence": 2, "taxon": 8, "date": 9}  # counted from the term
+_NOT_A_SCORE = re.compile(r"^[epq]val|(evalue|pvalue|distance)$|^padj|^fdr")  # of names: there, less is better
+_LEAST_TOP_SCORE = 0.01  # a column that stays below it holds e-values
+
+NO_DATA = "ND"
+EVIDENCE_CODES = (
+    *("EXP", "IDA", "IPI", "IMP", "IGI", "IEP", "HTP", "HDA", "HMP", "HGI", "HEP", "IBA", "IBD", "IKR", "IRD"),
+    *("ISS", "ISO", "ISA", "ISM", "IGC", "RCA", "TAS", "NAS", "IC", "IEA", NO_DATA),
+)
+_EVIDENCE = re.compile(rf"({'|'.join(EVIDENCE_CODES)})(:.*)?", re.IGNORECASE)
+_RELATION = (
+    r"(enables|contributes.to|involved.in|acts.upstream.of[a-z_ ,]*|located.in|part.of|is.active.in|colocalizes.with)"
+)
+_QUALIFIER = re.compile(rf"((NOT|{_RELATION})[|,;_ ]*)+", re.IGNORECASE)
+NEGATION = rf"(^|[|,;]) *NOT( *($|[|,;])|\W*_?{_RELATION})"
 
 
 @dataclass(frozen=True)
@@ -66,7 +80,7 @@ class Pairs:
     proteins: pa.Array
 
 
-def term_rows(table: Table) -> dict[int, list[str]]:
+def term_rows(table: TableFile) -> dict[int, list[str]]:
     """The first rows that have a GO id, by line. They may lie far down: many proteins have none."""
     data = table.opening.where(~table.opening.is_comment)
     for size in (5 * HEAD_ROWS, len(data)):
@@ -77,7 +91,7 @@ def term_rows(table: Table) -> dict[int, list[str]]:
     return dict(zip(found.lines.tolist(), found.as_lists(), strict=True))
 
 
-def find_layout(table: Table) -> Layout | None:
+def find_layout(table: TableFile) -> Layout | None:
     """None if nothing in the table looks like GO terms."""
     sample = term_rows(table)
     places = {line: place for line, row in sample.items() if (place := _term_place(row)) is not None}
@@ -94,7 +108,7 @@ def find_layout(table: Table) -> Layout | None:
         return _by_header(header, (term,), rows)
     layout = _by_content(table, term, rows)
     # What stands above the first term is a title, unless it has a score: then it is a row with a slip in it.
-    scored = [line for line, row in table.head.items() if layout.score and _is_numeric([row], layout.score)]
+    scored = [line for line, row in table.head.items() if layout.score is not None and _is_numeric([row], layout.score)]
     return replace(layout, first_line=min([*places, *scored]))
 
 
@@ -126,37 +140,88 @@ def _by_header(header: Header, terms: tuple[int, ...], rows: list[list[str]]) ->
     others = [place for place, cell in enumerate(header.cells) if cell and place not in terms]
     protein = header.position(*PROTEIN_NAMES)
     if protein is None:
-        protein = others[0] if others else 0
-    if score is None and len(others) == 2 and others[1] > terms[0] and _is_numeric(rows, others[1]):
-        score = None if others[1] in (protein, date, taxon) else others[1]
+        protein = next((place for place in others if _lone_score(rows, [place]) is None), 0)
+    unnamed = [place for place in others if place not in (protein, evidence, qualifier, date, taxon)]
+    if qualifier is None:
+        qualifier = _qualifier_place(rows, unnamed, terms[0])
+    if score is None:
+        places = [place for place in unnamed if not _NOT_A_SCORE.search(header.keys[place])]
+        is_third = len(others) == 2 and places == others[1:] and places[0] > terms[0] and _is_numeric(rows, places[0])
+        score = places[0] if is_third else _lone_score(rows, places)
     runs_on = not any(header.cells[terms[-1] + 1 :]) and len(terms) == 1
     return Layout(protein, terms, header, 1, score, evidence, qualifier, date, taxon, runs_on=runs_on)
 
 
-def _by_content(table: Table, term: int, rows: list[list[str]]) -> Layout:
+def _by_content(table: TableFile, term: int, rows: list[list[str]]) -> Layout:
     if any(cell.startswith("ECO:") for cell in _cells(rows, term + 2)):
         raise InputError("this is a GPAD file; give the GAF of the same annotations", table.path)
     if _is_gaf(table, term, rows):
-        protein, qualifier, evidence, taxon, date = (term + step for step in _GAF_PLACES.values())
-        return Layout(protein, (term,), evidence=evidence, qualifier=qualifier, taxon=taxon, date=date)
-    protein = next((place for place in range(term) if _cells(rows, place)), term + 1)
+        at = {role: term + step for role, step in _GAF_PLACES.items()}
+        return Layout(
+            at["protein"],
+            (term,),
+            evidence=at["evidence"],
+            qualifier=at["qualifier"],
+            taxon=at["taxon"],
+            date=at["date"],
+        )
+    others = [place for place in range(max(map(len, rows))) if place != term]
+    # Far to the left of the term stand the figures of a match, as in InterProScan's and eggNOG-mapper's tables.
+    score = _lone_score(rows, [place for place in others if place > term or term <= 3])
+    qualifier = _qualifier_place(rows, [place for place in others if place != score], term)
+    evidence = _place_of(_EVIDENCE, rows, others)
+    taken = (score, qualifier, evidence)
+    protein = next((place for place in others if place not in taken and _cells(rows, place)), term + 1)
+    layout = Layout(protein, (term,), score=score, evidence=evidence, qualifier=qualifier)
     if term - protein not in (1, 2):
-        return Layout(protein, (term,))
+        return layout
     if re.search(r"\|[\d.]", rows[0][term]):
         return Layout(protein, (term,), runs_on=True, scores_in_cells=True)
-    numeric = [place for place in range(term + 1, max(map(len, rows))) if _is_numeric(rows, place)]
+    layout = replace(layout, evidence=term + 1 if evidence is None else evidence)
+    numeric = [place for place in others if place > term and _is_numeric(rows, place)]
     if not numeric:
-        return Layout(protein, (term,), evidence=term + 1, runs_on=True)
+        return replace(layout, runs_on=True)
     # The score follows the term, or else comes last, as in DeepGOPlus's six columns.
-    return Layout(protein, (term,), score=term + 1 if term + 1 in numeric else numeric[-1], evidence=term + 1)
+    return replace(layout, score=term + 1 if term + 1 in numeric else numeric[-1])
 
 
-def _is_gaf(table: Table, term: int, rows: list[list[str]]) -> bool:
+def _place_of(pattern: re.Pattern[str], rows: list[list[str]], places: list[int]) -> int | None:
+    """The first of these columns in which most of what is written has this form."""
+    for place in places:
+        cells = [cell for cell in _cells(rows, place) if cell not in ("-", "NA")]
+        if 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells):
+            return place
+    return None
+
+
+def _qualifier_place(rows: list[list[str]], places: list[int], term: int) -> int | None:
+    """Before GAF 2.2 most qualifiers were empty, so an empty column before the term may hold a NOT further down."""
+    found = _place_of(_QUALIFIER, rows, places)
+    if found is None and term - 1 in places and set(_cells(rows, term - 1)) <= {"-", "NA"}:
+        return term - 1
+    return found
+
+
+def _lone_score(rows: list[list[str]], places: list[int]) -> int | None:
+    """The only one of these columns that holds fractions. One of 0 and 1 alone is a flag."""
+
+    def has_fractions(place: int) -> bool:
+        cells = list(filter(is_number, _cells(rows, place)))
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
+        if 2 * len(cells) <= len(rows) or all(map(str.isdigit, cells)):
+            return False
+        return min(numbers) >= 0 and _LEAST_TOP_SCORE <= max(numbers) <= 1
+
+    found = list(filter(has_fractions, places))
+    return found[0] if len(found) == 1 else None
+
+
+def _is_gaf(table: TableFile, term: int, rows: list[list[str]]) -> bool:
     declared = any("gaf-version" in row[0].lower() for row in table.head.values())
     return term >= 4 and (declared or any(cell.upper() in ("P", "F", "C") for cell in _cells(rows, term + 4)))
 
 
-def pairs_of(table: Table, layout: Layout) -> Iterator[Pairs]:
+def pairs_of(table: TableFile, layout: Layout) -> Iterator[Pairs]:
     for rows in table.rows(layout.header, layout.first_line):
         if layout.kind is not None:
             rows = rows.where(np.asarray(pc.match_substring_regex(rows.column(layout.kind), "^(BP|MF|CC)_")))
