@@ -85,6 +85,13 @@ def test_search_writes_blasts_columns_best_first(plain, world):
     assert all(1 <= int(row[6]) < int(row[7]) <= len(world.queries["q0"]) for row in own)
 
 
+def test_search_never_writes_over_its_input(spark, built, tmp_path):
+    fasta = dumps.write_fasta(tmp_path / "own.fasta", {"a": "MKVLEEPRW"})
+    with pytest.raises(InputError, match="input"):
+        search(spark, fasta, store=built, out=fasta, overwrite=True)
+    assert Path(fasta).read_text() == ">a\nMKVLEEPRW\n"
+
+
 def test_a_read_only_run_leaves_the_store_untouched(spark, store, world, tmp_path):
     def listing():
         return {path: path.stat().st_mtime_ns for path in Path(store).rglob("*")}

@@ -217,6 +217,8 @@ def test_an_unusable_gene_table_is_refused(exported, tmp_path, text, problem):
         ("sp|Q00624|ASOL_BRANA oxidase OX=3708 GN=Bp10 PE=2", "Bp10"),
         ("lcl|NC_1_prot_1 [gene=dnaA] [protein=x]", "dnaA"),
         ("DN1_c0_g1_i1.p1 DN1_c0_g1~~DN1_c0_g1_i1.p1 ORF", "DN1_c0_g1"),
+        ("lcl|NC_1_prot_9 [gene=tnpA] [locus_tag=X_950]", "X_950"),
+        ("AAG12345.1 transposase", None),
         ("g133.t2", "g133"),
         ("maker-gene-2.1-mRNA-1 protein", "maker-gene-2.1"),
         ("AT1G01010.2", "AT1G01010"),

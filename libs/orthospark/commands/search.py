@@ -5,7 +5,6 @@ import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
 from orthospark.core import arrays, files
-from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
 from orthospark.core.proteins import valid
 from orthospark.core.settings import Settings, load_settings
@@ -38,8 +37,7 @@ def search(
     settings = (settings or load_settings()).changed({} if max_hits is None else {"search.max_hits": max_hits})
     stages, source = Stages(), Store(store)
     reference = Reference(spark, source, source.release(release))
-    if files.is_folder(out) or (files.exists(out) and not overwrite):
-        raise InputError("this exists already; choose another name for the file, or pass --overwrite", out)
+    files.require_new(out, overwrite=overwrite, inputs=[fasta])
     with stages.stage("read"):
         proteins = open_proteome(fasta)
         _tell_invalid(proteins.index, fasta)

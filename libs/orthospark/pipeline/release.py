@@ -14,7 +14,7 @@ from orthospark.core.schemas import Tier
 from orthospark.core.settings import BuildSettings
 from orthospark.formats.obo import read_constraints, read_ontology
 from orthospark.formats.orthodb import orthodb_source
-from orthospark.formats.plain import plain_source
+from orthospark.formats.plain import plain_source, require_grouped
 from orthospark.formats.swissprot import swissprot_source
 from orthospark.formats.taxonomy import read_taxonomy
 from orthospark.go.ontology import Ontology
@@ -93,6 +93,7 @@ def _inputs(recipe: Recipe) -> list[Input]:
 
 
 def _notes(staging: Staging, inputs: Sequence[Input], recipe: Recipe) -> list[str]:
+    require_grouped([given.source for given in inputs])
     notes = [note for given in inputs for note in given.source.notes]
     for number, given in enumerate(inputs):
         if unknown := staging.counts[number, "unknown_terms"]:

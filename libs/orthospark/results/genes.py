@@ -17,12 +17,13 @@ from orthospark.results.links import pick
 
 HEADER = "header"
 _IN_DESCRIPTION = (
-    re.compile(r"(?:^|[\s\[])(?:gene[:=]|gene_id=|locus=|locus_tag=|GN=)([^\s\]]+)"),  # Ensembl, Phytozome, UniProt
+    re.compile(r"(?:^|[\s\[])(?:gene:|gene_id=|locus=|locus_tag=)([^\s\]]+)"),  # Ensembl, Phytozome, NCBI
+    re.compile(r"(?:^|[\s\[])(?:gene=|GN=)([^\s\]]+)"),  # a symbol comes second, for paralogues may share it
     re.compile(r"^(\S+)~~"),  # TransDecoder
 )
 _IN_ID = re.compile(
     r"(.+?)(?:\.t\d+|-mRNA-\d+|-T\d+|-[RP][A-Z]|_i\d+\.p\d+)"  # BRAKER, MAKER, funannotate, Trinity
-    r"|(.+[gG]\d{5,})\.\d+"  # AT1G01010.1, but not an accession's version
+    r"|(?![A-Z]{3}\d+\.)(.+[gG]\d{5,})\.\d+"  # AT1G01010.1, but not an accession's version
 )
 _GENE_COLUMNS = ("geneid", "gene", "genestableid", "locustag", "locus", "genename", "symbol")
 
