@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 
 import harness
 import queries
@@ -31,11 +30,7 @@ def only_in_animals(store: Store, knowledge: ReleaseKnowledge) -> np.ndarray:
     animals = [taxon for taxon, lineage in lineages.items() if ANIMALS in lineage]
     for shard in store.release().shards:
         donors = files.read_parquet(store.path(shard.path), ["taxon", "terms"])
-        owners, terms = pc.list_parent_indices(donors["terms"]).to_numpy(), pc.list_flatten(donors["terms"])
-        annotated, is_animal = (
-            ontology.annotated(owners, ontology.index(terms), len(donors)),
-            np.isin(donors["taxon"], animals),
-        )
+        annotated, is_animal = ontology.annotated_lists(donors["terms"]), np.isin(donors["taxon"], animals)
         carriers += [annotated[is_animal].sum(axis=0), annotated[~is_animal].sum(axis=0)]
     return (carriers[0] >= LEAST_CARRIERS) & (carriers[1] == 0) & (ontology.aspects != ASPECTS.index("MF"))
 

@@ -10,7 +10,7 @@ from orthospark.formats.truth import Truth
 from orthospark.go.metrics import Benchmark
 from orthospark.go.ontology import ASPECTS
 from orthospark.results.evaluation_inputs import read_methods
-from orthospark.results.evidence import ResultFolder
+from orthospark.results.reading import ResultFolder
 
 KINDS = {(True, True): "TP", (True, False): "FN", (False, True): "FP", (False, False): "TN"}  # by (true, called)
 COLOURS = {(True, True): "#1f8f5f", (True, False): "#a8d9c1", (False, True): "#c2377b", (False, False): "#ecb9d2"}

@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from orthospark.core import files
-from orthospark.pipeline.champion import registered_name
+from orthospark.pipeline.trainer import registered_name
 from orthospark.store.store import Store
 
 pytestmark = pytest.mark.cluster

@@ -11,7 +11,7 @@ from orthospark.core.settings import CutoffSettings, load_settings
 from orthospark.go.ontology import Ontology, Term
 from orthospark.learning.folds import HELD_OUT, folds_of
 from orthospark.learning.term_model import TermModel
-from orthospark.pipeline.fit import Recipe, fit_model, require_trainable, training_rows
+from orthospark.pipeline.fit import FitPlan, fit_model, require_trainable, training_rows
 
 GO = Ontology.from_terms([Term(1, "root", "MF"), *(Term(n, f"term {n}", "MF", (1,)) for n in range(2, 12))])
 DEFAULT = CutoffSettings(0, 0)
@@ -26,8 +26,8 @@ def fitted(spark, kind):
     rows = spark.createDataFrame(training_rows(records, terms, folds, labels, features, GO))
     held_out = labels & (folds == HELD_OUT)
     truth = pa.table({"record": records[held_out], "term": GO.numbers[terms[held_out]]})
-    recipe = Recipe("default", kind, ["vote", "noise"], "vote", "made-up truth")
-    return fit_model(rows, truth, GO, recipe, load_settings())
+    plan = FitPlan("default", kind, ["vote", "noise"], "vote", "made-up truth")
+    return fit_model(rows, truth, GO, plan, load_settings())
 
 
 @pytest.fixture(scope="module")

@@ -18,8 +18,8 @@ from orthospark.core.progress import log
 from orthospark.core.settings import load_settings
 from orthospark.formats.obo import read_ontology
 from orthospark.pipeline import staging
-from orthospark.pipeline.champion import Trainer
 from orthospark.pipeline.labels import LabelCodec
+from orthospark.pipeline.trainer import Trainer
 from orthospark.store import delta
 from orthospark.store.store import Store
 

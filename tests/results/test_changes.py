@@ -4,7 +4,7 @@ import pytest
 from orthospark.core import schemas
 from orthospark.go.ontology import Ontology
 from orthospark.results.changes import Previous
-from orthospark.results.evidence import Evidence
+from orthospark.results.evidence import ResultPart
 from results import toy_results as toy
 from results.toy_results import CATALYSIS, KINASE, NUCLEUS, PROTEIN_KINASE
 
@@ -20,7 +20,9 @@ def changes(folder, old, new, old_hits, new_hits, calls, ontology=toy.ONTOLOGY, 
         return scored, toy.hits(*[(0, key, 50.0) for key in hits]), toy.table(schemas.DONORS, donors)
 
     scores, hits, donors = tables(new, new_hits)
-    now = Evidence(toy.proteins(["p"]), scores, toy.calls(*[(0, term, new[term], []) for term in calls]), hits, donors)
+    now = ResultPart(
+        toy.proteins(["p"]), scores, toy.calls(*[(0, term, new[term], []) for term in calls]), hits, donors
+    )
     summary = toy.write(folder, now, previous=Previous(ontology, *tables(old, old_hits), model_changed))
     rows = toy.rows(folder / "changes.tsv")
     assert sum(summary.counts[kind] for kind in ("gained", "lost", "rescored")) == len(rows)

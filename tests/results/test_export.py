@@ -15,7 +15,7 @@ from orthospark.core.run import Organism
 from orthospark.core.schemas import Verdict
 from orthospark.go.ontology import Ontology, go_id
 from orthospark.results import exports
-from orthospark.results.evidence import Evidence
+from orthospark.results.evidence import ResultPart
 from orthospark.results.folder import ResultWriter
 from orthospark.results.genes import gene_in_header
 from results import toy_results as toy
@@ -80,7 +80,7 @@ def test_goatools_finds_the_enriched_term(exported, tmp_path, obo):
 
     ids = [*map(str, range(39)), "named"]  # a first id of digits would make goatools fail on the last
     scores = [(n, term, 900) for n in range(40) for term in ([toy.CATALYSIS, toy.KINASE] if n < 8 else [toy.CATALYSIS])]
-    toy.write(tmp_path / "many", Evidence(toy.proteins(ids), toy.scores(*scores)))
+    toy.write(tmp_path / "many", ResultPart(toy.proteins(ids), toy.scores(*scores)))
     exported("goatools", tmp_path / "many")
     dag = GODag(obo, prt=None)
     associations = IdToGosReader(str(tmp_path / "out"), godag=dag).get_id2gos("MF")
@@ -142,7 +142,7 @@ def test_a_score_cut_off_brings_back_no_removed_term(exported):
 
 def test_no_cut_off_annotates_a_protein_without_evidence(exported, tmp_path):
     toy.write(
-        tmp_path / "prior", Evidence(toy.proteins(["p"]), toy.scores((0, toy.BINDING, 300, Verdict.BELOW_CUTOFF)))
+        tmp_path / "prior", ResultPart(toy.proteins(["p"]), toy.scores((0, toy.BINDING, 300, Verdict.BELOW_CUTOFF)))
     )
     assert exported("topgo", tmp_path / "prior", min_score=0.1) == []
 
@@ -151,7 +151,7 @@ def test_a_lowered_cut_off_keeps_every_ancestor_and_no_merely_frequent_term(expo
     frequent = [(0, term, 600, Verdict.PRIOR_ONLY) for term in (toy.CATALYSIS, toy.BINDING)]
     scores = toy.scores((0, toy.KINASE, 200, Verdict.BELOW_CUTOFF), *frequent)
     support = pa.table([[0], ["other"], [toy.KINASE], [0.2]], schemas.SUPPORT)
-    toy.write(tmp_path / "low", Evidence(toy.proteins(["p"]), scores, support=support))
+    toy.write(tmp_path / "low", ResultPart(toy.proteins(["p"]), scores, support=support))
     assert exported("topgo", tmp_path / "low", min_score=0.1, ancestors=True) == [["p", "GO:0003824,GO:0016301"]]
 
 
@@ -159,7 +159,7 @@ def test_a_vague_term_is_exported_only_as_an_ancestor(exported, tmp_path):
     added = [toy.term(5515, "protein binding", "MF", toy.BINDING), toy.term(3779, "actin binding", "MF", 5515)]
     scores = [(record, term, 900) for record in (0, 1) for term in (toy.BINDING, 5515)] + [(1, 3779, 800)]
     writer = ResultWriter(str(tmp_path / "vague"), "alga", Ontology.from_terms(toy.TERMS + added))
-    writer.add(Evidence(toy.proteins(["a", "b"]), toy.scores(*scores), toy.calls((1, 3779, 800, []))))
+    writer.add(ResultPart(toy.proteins(["a", "b"]), toy.scores(*scores), toy.calls((1, 3779, 800, []))))
     writer.finish(toy.run())
     assert exported("topgo", tmp_path / "vague") == [["b", "GO:0003779"]]
     assert exported("topgo", tmp_path / "vague", ancestors=True) == [["b", "GO:0003779,GO:0005488,GO:0005515"]]
@@ -267,7 +267,7 @@ def test_several_proteomes_stay_apart(exported, tmp_path):
 
 @pytest.mark.parametrize("format", sorted(set(FORMATS) - {"gff3"}))
 def test_a_proteome_without_terms_exports_no_rows(exported, tmp_path, format):
-    toy.write(tmp_path / "empty", Evidence(toy.proteins(["p"])))
+    toy.write(tmp_path / "empty", ResultPart(toy.proteins(["p"])))
     assert "GO:" not in str(exported(format, tmp_path / "empty"))
 
 

@@ -10,10 +10,13 @@ import pytest
 
 from orthospark.core import schemas
 from orthospark.core.errors import InputError
+from orthospark.go import term_sets
 from orthospark.go.ontology import DO_NOT_ANNOTATE, Ontology, Term
-from orthospark.results import terms, tsv
-from orthospark.results.evidence import Evidence, ResultFolder
-from orthospark.results.folder import ResultWriter, claim, folder_name
+from orthospark.results import tsv
+from orthospark.results.claim import claim, folder_name
+from orthospark.results.evidence import ResultPart
+from orthospark.results.folder import ResultWriter
+from orthospark.results.reading import ResultFolder
 from results import toy_results as toy
 
 TABLES = ("annotations.tsv", "proteins.tsv", "removed.tsv", "scores.tsv.gz")
@@ -90,7 +93,7 @@ def test_many_scores_compress_to_the_same_bytes_however_they_arrive(tmp_path):
     for size in (count, 1700):
         writer = ResultWriter(str(tmp_path / str(size)), "alga", toy.ONTOLOGY)
         for start in range(0, count, size):
-            writer.add(Evidence(proteins.slice(start, size), scores.slice(start * len(numbers), size * len(numbers))))
+            writer.add(ResultPart(proteins.slice(start, size), scores.slice(start * len(numbers), size * len(numbers))))
         writer.finish(toy.run())
     assert contents(tmp_path / "1700") == contents(tmp_path / str(count))
     expected = "".join(f"p{r}\tGO:{t:07d}\t{s / 1000:.3f}\n" for r, t, s in zip(*columns[:3], strict=True))
@@ -98,7 +101,7 @@ def test_many_scores_compress_to_the_same_bytes_however_they_arrive(tmp_path):
 
 
 def test_a_proteome_without_any_hit_still_gets_every_file(tmp_path):
-    assert toy.write(tmp_path, Evidence(toy.proteins(["a"]))).counts["no_hit"] == 1
+    assert toy.write(tmp_path, ResultPart(toy.proteins(["a"]))).counts["no_hit"] == 1
     assert toy.rows(tmp_path / "annotations.tsv") == []
     assert gzip.decompress((tmp_path / "scores.tsv.gz").read_bytes()) == b""
 
@@ -127,14 +130,14 @@ def test_most_specific_looks_through_terms_that_are_not_for_annotation():
     ]
     owners, indexes = np.array([0, 0, 1, 1, 1]), np.array([1, 2, 1, 2, 3])
     ontology = Ontology.from_terms(chain)
-    assert terms.most_specific(ontology, owners, indexes).tolist() == [1, 0, 0, 0, 1]
+    assert term_sets.most_specific(ontology, owners, indexes).tolist() == [1, 0, 0, 0, 1]
 
 
 def test_many_small_proteomes_under_way_hold_no_open_files(tmp_path):
     before = psutil.Process().num_fds()
     writers = [ResultWriter(str(tmp_path / str(n)), "alga", toy.ONTOLOGY) for n in range(20)]
     for writer in writers:
-        writer.add(Evidence(toy.proteins(["p"])))
+        writer.add(ResultPart(toy.proteins(["p"])))
     assert psutil.Process().num_fds() < before + len(writers)
 
 

@@ -7,8 +7,10 @@ import pytest
 from orthospark.core import schemas
 from orthospark.results import charts, listing
 from orthospark.results.changes import Previous
-from orthospark.results.evidence import Evidence, open_results
-from orthospark.results.folder import ResultWriter, folder_name
+from orthospark.results.claim import folder_name
+from orthospark.results.evidence import ResultPart
+from orthospark.results.folder import ResultWriter
+from orthospark.results.reading import open_results
 from orthospark.results.report import write_comparison
 from results import toy_results as toy
 
@@ -93,7 +95,7 @@ def test_the_table_pages_through_parts_and_says_where_it_stops(visit, tmp_path, 
     monkeypatch.setattr(listing, "MOST_PROTEINS", 40)
     writer = ResultWriter(str(tmp_path), "alga", toy.ONTOLOGY)
     for first in (0, 20, 40):
-        writer.add(Evidence(toy.proteins([f"p{first + n}" for n in range(20)], first=first)))
+        writer.add(ResultPart(toy.proteins([f"p{first + n}" for n in range(20)], first=first)))
     writer.finish(toy.run())
     page = visit(tmp_path)
     assert len(listed(page)) == 25
@@ -131,7 +133,7 @@ def test_a_reannotation_shows_what_changed(visit, tmp_path):
 def test_the_comparison_replaces_a_single_proteome_and_names_its_members(tmp_path):
     for name in ("", "stale", "a #1"):
         toy.write(tmp_path / name, proteome=name)
-    toy.write(tmp_path / "b", Evidence(toy.proteins(["p"])), proteome="b")
+    toy.write(tmp_path / "b", ResultPart(toy.proteins(["p"])), proteome="b")
     write_comparison(str(tmp_path), [str(tmp_path / "a #1"), str(tmp_path / "b")])
     assert {path.name for path in tmp_path.iterdir()} == {"a #1", "b", "stale", "report.html", "proteomes.json"}
     assert [result.run.proteome for result in open_results(str(tmp_path))] == ["a #1", "b"]
@@ -140,6 +142,6 @@ def test_the_comparison_replaces_a_single_proteome_and_names_its_members(tmp_pat
 
 
 def test_charts_escape_labels_and_skip_missing_points():
-    drawn = charts.lines([charts.Curve("<a>", [0, np.nan, 1], [1, 0.5, 0]), charts.Curve("b", [], [])], "x", "y", 1)
+    drawn = charts.lines([charts.Line("<a>", [0, np.nan, 1], [1, 0.5, 0]), charts.Line("b", [], [])], "x", "y", 1)
     assert 'points="50.0,10.0 328.0,272.0"' in drawn
     assert "<a>" not in drawn + charts.bars("<a>", ["<a>"], {"<a>": [1], "b": [0]})

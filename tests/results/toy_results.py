@@ -6,7 +6,7 @@ from orthospark.core import schemas
 from orthospark.core.run import Cutoff, Organism, Run
 from orthospark.core.schemas import Verdict
 from orthospark.go.ontology import ASPECTS, Ontology, Term
-from orthospark.results.evidence import Evidence
+from orthospark.results.evidence import ResultPart
 from orthospark.results.folder import ResultWriter
 
 CATALYSIS, KINASE, PROTEIN_KINASE, BINDING = 3824, 16301, 4672, 5488
@@ -78,7 +78,7 @@ def calls(*rows):
 
 def evidence(ids=IDS, text="a kinase"):
     human = {PROTEIN_KINASE: "IDA", KINASE: "IEA", LEUKOCYTES: "IMP", PHOSPHORYLATION: "IEA"}
-    return Evidence(
+    return ResultPart(
         proteins=proteins(ids, ["gene=g1", "gene=g1", "gene=w", "gene=b", "gene=l", text], invalid=[5]),
         scores=scores(
             *[(0, CATALYSIS, 950), (0, KINASE, 900), (0, PROTEIN_KINASE, 800), (0, BINDING, 600, Verdict.PRIOR_ONLY)],

@@ -7,7 +7,6 @@ from dataclasses import replace as changed
 import msgspec
 from pyspark.sql import SparkSession
 
-from orthospark.commands.consensus import model_folder
 from orthospark.core import files, provenance
 from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
@@ -23,9 +22,11 @@ from orthospark.pipeline.reference import Reference
 from orthospark.pipeline.score import OWN_PREDICTOR
 from orthospark.predictors.consensus_inputs import read_support
 from orthospark.predictors.predict import needs_model
-from orthospark.results.folder import Summary, claim, folder_name
+from orthospark.results.claim import claim, folder_name
+from orthospark.results.folder import Summary
 from orthospark.results.report import write_comparison
 from orthospark.store import results
+from orthospark.store.consensus import model_folder
 from orthospark.store.manifest import Choices
 from orthospark.store.store import Store
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pyspark.sql import SparkSession
 
 from orthospark.commands import train as training
-from orthospark.commands.recipes import stamped
 from orthospark.core import files
 from orthospark.core.errors import InputError
 from orthospark.core.progress import log
 from orthospark.core.settings import Settings, load_settings
 from orthospark.pipeline.publish import build_release
+from orthospark.pipeline.recipes import stamped
 from orthospark.predictors.embeddings import require_extra
 from orthospark.store.manifest import Recipe, Release
 from orthospark.store.store import Store

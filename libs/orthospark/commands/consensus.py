@@ -15,14 +15,16 @@ from orthospark.formats.truth import read_truth
 from orthospark.go.information import carried_over, information_content, term_counts
 from orthospark.go.ontology import Ontology
 from orthospark.learning.term_model import FILE_NAME, TermModel
-from orthospark.pipeline.champion import registered_name
 from orthospark.pipeline.consensus import merge_waves, train_consensus
+from orthospark.pipeline.trainer import registered_name
 from orthospark.predictors.consensus import METHOD, Merger, Panel
 from orthospark.predictors.consensus_inputs import Inputs
 from orthospark.predictors.priors import ALL
 from orthospark.registry.tracking import Registry
+from orthospark.results.claim import claim
 from orthospark.results.evaluation_inputs import score_files
-from orthospark.results.folder import ResultWriter, Summary, claim
+from orthospark.results.folder import ResultWriter, Summary
+from orthospark.store.consensus import model_folder, version_folder
 from orthospark.store.knowledge import ReleaseKnowledge
 from orthospark.store.store import Store
 
@@ -70,7 +72,7 @@ def consensus_train(
     trained.save(model)
     if store and registry:
         trained = _registered(trained, model, registry, {"predictors": paths, "truth": truth, **recorded})
-        for folder in (Store(store).path(METHOD, str(trained.version)), model):
+        for folder in (version_folder(store, str(trained.version)), model):
             trained.save(folder)
     return trained
 
@@ -128,18 +130,6 @@ def consensus_predict(
             merged = evidence.proteins["record"][-1].as_py() + 1
             log.info("  %s", f"{merged:,} of {len(proteins):,} proteins merged")
     return writer.finish(run, information=merger.content, seconds=lambda: stages.seconds)
-
-
-def model_folder(model: str, store: str | None) -> str:
-    """Where a consensus model lies, given its folder or, with a store, its version."""
-    if not store or files.exists(model):
-        return model
-    known = {files.name_of(folder): folder for folder in files.list_folder(Store(store).path(METHOD))}
-    if model not in known:
-        raise InputError(
-            f"no such folder, and no such version in the store, which has: {', '.join(known) or 'none'}", model
-        )
-    return known[model]
 
 
 def _files_of(predictors: Mapping[str, str]) -> dict[str, str]:

@@ -14,9 +14,9 @@ from orthospark.go.information import information_accretion
 from orthospark.go.metrics import Benchmark
 from orthospark.go.ontology import Ontology
 from orthospark.results import evaluation_inputs as inputs
+from orthospark.results.claim import claim
 from orthospark.results.evaluation import Comparison, Evaluation
 from orthospark.results.evaluation_report import FILES, write_evaluation
-from orthospark.results.folder import claim
 
 if TYPE_CHECKING:
     from orthospark.registry.tracking import Registry

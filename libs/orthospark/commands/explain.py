@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from orthospark.core.errors import InputError
 from orthospark.formats.ids import match_ids
-from orthospark.results.evidence import ResultFolder, open_results
 from orthospark.results.explanation import Explanation
+from orthospark.results.reading import ResultFolder, open_results
 
 
 def explain(folder: str, protein: str, term: str | None = None) -> str:

@@ -14,9 +14,9 @@ from orthospark.core.choices import FORMATS
 from orthospark.core.errors import InputError
 from orthospark.core.progress import log
 from orthospark.results import exports, layout
-from orthospark.results.evidence import ResultFolder, open_results
 from orthospark.results.gaf import Attribution, gaf
 from orthospark.results.genes import gene_finder
+from orthospark.results.reading import ResultFolder, open_results
 from orthospark.results.selection import Choice, Selection, owner_names, select
 
 _WITH_ANCESTORS = ("term2gene", "cafa", "matrix")  # their readers add none

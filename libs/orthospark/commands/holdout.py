@@ -16,7 +16,7 @@ from orthospark.formats.fasta import read_proteome
 from orthospark.formats.ids import match_ids
 from orthospark.go.ontology import ASPECTS, PROTEIN_BINDING, go_ids
 from orthospark.results import layout, tsv
-from orthospark.results.folder import claim
+from orthospark.results.claim import claim
 
 PROTEINS, TRUTH, BEFORE = "proteins.fasta", "truth.tsv", "before.tsv"
 

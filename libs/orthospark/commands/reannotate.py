@@ -13,7 +13,8 @@ from orthospark.pipeline.annotation import Annotator, result_settings
 from orthospark.pipeline.proteome import Request
 from orthospark.pipeline.reference import Reference
 from orthospark.results import layout
-from orthospark.results.folder import Summary, claim, folder_name
+from orthospark.results.claim import claim, folder_name
+from orthospark.results.folder import Summary
 from orthospark.results.report import write_comparison
 from orthospark.store import results
 from orthospark.store.manifest import Proteome

@@ -7,9 +7,9 @@ from pyspark.sql import SparkSession
 from orthospark.core.errors import InputError
 from orthospark.core.progress import Stages, log
 from orthospark.core.settings import Settings, load_settings
-from orthospark.pipeline.champion import Trainer, registered_name
 from orthospark.pipeline.fit import require_trainable
 from orthospark.pipeline.reference import Reference
+from orthospark.pipeline.trainer import Trainer, registered_name
 from orthospark.predictors.predict import needs_model
 from orthospark.registry.tracking import Registry
 from orthospark.store.manifest import Model, Trial

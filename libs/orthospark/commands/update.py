@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from orthospark.commands.download import download, latest_version
-from orthospark.commands.recipes import stamped
 from orthospark.core import files
 from orthospark.core.errors import InputError
 from orthospark.core.settings import Settings, load_settings
 from orthospark.download.publishers import CONSTRAINT_FILES, ONTOLOGY_FILE, SWISSPROT_FILE
+from orthospark.pipeline.recipes import stamped
 from orthospark.store.manifest import Recipe, Release, Trial
 from orthospark.store.store import Store
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from orthospark.pipeline.champion import Trainer
+    from orthospark.pipeline.trainer import Trainer
 
 
 class Outcome(IntEnum):
@@ -109,7 +109,7 @@ class _Job:
 
     def accept(self, release: Release, out: str) -> Update:
         from orthospark.commands.reannotate import reannotate
-        from orthospark.results.folder import folder_name
+        from orthospark.results.claim import folder_name
 
         folder = files.join(out, folder_name(release.name))
         done = reannotate(self.spark(), store=self.store.root, out=folder, release=release.name, settings=self.settings)

@@ -22,6 +22,15 @@ def lengths(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return pc.binary_length(texts).to_numpy()
 
 
+def unpacked(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' bytes end to end, and where each starts, from 0. The bytes are a view."""
+    _, bounds, data = (texts := whole(texts.cast(pa.large_string()))).buffers()
+    offsets = np.frombuffer(bounds, np.int64, len(texts) + 1, 8 * texts.offset) if len(texts) else np.zeros(1, np.int64)
+    letters = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    letters.flags.writeable = False  # to Numba, a writable array is another type, to be compiled anew
+    return letters, offsets - offsets[0]
+
+
 def replaced(table: pa.Table, **columns: np.ndarray | pa.Array | pa.ChunkedArray) -> pa.Table:
     """The table with these columns, in place of any of the same name."""
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
@@ -101,3 +110,26 @@ def distinct(keys: np.ndarray) -> np.ndarray:
 
 def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
     return positions_in(sorted_keys, keys) >= 0
+
+
+def rows_of(
+    keys: np.ndarray | pa.Array | pa.ChunkedArray, column: np.ndarray | pa.Array | pa.ChunkedArray
+) -> np.ndarray:
+    """The first row that holds each key, or -1."""
+    values = pa.array(column) if isinstance(column, np.ndarray) else column
+    return np.asarray(pc.index_in(keys, value_set=values).fill_null(-1))
+
+
+def pick(values: pa.Array | pa.ChunkedArray, rows: np.ndarray) -> pa.Array:
+    """The values at these rows; null at -1."""
+    return whole(values.take(pa.array(rows, mask=rows < 0)))
+
+
+def follow(targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """targets[rows], where -1 leads to -1."""
+    return np.append(targets, -1)[rows]
+
+
+def first_rows(offsets: np.ndarray) -> np.ndarray:
+    """Where each list starts; -1 if it is empty."""
+    return np.where(np.diff(offsets) > 0, offsets[:-1], -1)

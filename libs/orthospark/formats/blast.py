@@ -7,10 +7,10 @@ import pyarrow.compute as pc
 from orthospark.core.errors import InputError
 from orthospark.formats.tables import Rows, TableFile, is_number
 
-_COUNTS = ("columns", "mismatches", "gap_opens", "query_start", "query_end", "target_start", "target_end")
+COUNTS = ("columns", "mismatches", "gap_opens", "query_start", "query_end", "target_start", "target_end")
 _NUMBERS = {
     "identity": pa.float32(),  # percent
-    **dict.fromkeys(_COUNTS, pa.int32()),
+    **dict.fromkeys(COUNTS, pa.int32()),
     "e_value": pa.float64(),
     "bit_score": pa.float64(),
 }
@@ -50,7 +50,7 @@ def _hits(rows: Rows, query: int, identity: int) -> pa.Table:
         cells, meaning = rows.column(place), name.replace("_", " ")
         numbers = rows.numbers(cells, meaning)
         limit = 100 if name == "identity" else np.iinfo(np.int32).max
-        is_fraction = numbers % 1 > 0 if name in _COUNTS else False
+        is_fraction = numbers % 1 > 0 if name in COUNTS else False
         rows.refuse((numbers < 0) | (numbers > limit) | is_fraction, f"{{}} cannot be the {meaning}", cells)
         columns.append(pa.array(numbers).cast(kind))
     return pa.table([*columns, rows.lines], BLAST_HITS)

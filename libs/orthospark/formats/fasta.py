@@ -72,7 +72,7 @@ def _split_headers(headers: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 def header_taxa(descriptions: pa.Array) -> pa.Array:
     """UniProt's OX= of each header, or 0."""
-    found = pc.struct_field(pc.extract_regex(descriptions, r"(?i)(?:^|\s)OX=(?P<taxon>\d{1,9})\b"), "taxon")
+    found = text.captured(descriptions, r"(?i)(?:^|\s)OX=(?P<taxon>\d{1,9})\b")
     return pc.fill_null(pc.cast(found, pa.int32()), 0)
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orthospark.formats.text import slices, unpacked
+from orthospark.core.arrays import unpacked
+from orthospark.formats.text import slices
 
 MIN_RESIDUES = 4
 MAX_RESIDUES = 100_000

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from orthospark.core import files, schemas
+from orthospark.core.arrays import unpacked
 from orthospark.core.errors import InputError
 from orthospark.formats import sequences, text
 from orthospark.formats.annotations import NO_DATA
@@ -37,7 +38,7 @@ def _batches(path: str, notes: list[str]) -> Iterator[pa.RecordBatch]:
         if not len(lines):
             raise InputError("not UniProt's flat file, whose entries start with an ID line", path)
         needed = text.slices(data, offsets).filter(_start_with(data, offsets, _NEEDED_LINES))
-        entries = _parse(text.unpacked(needed)[0].tobytes().decode(), lines, path)
+        entries = _parse(unpacked(needed)[0].tobytes().decode(), lines, path)
         ids = pa.array([entry.accessions[0] for entry in entries])
         names = pa.array([_full_name(entry.description) for entry in entries], pa.string())
         records = Records(ids, names, lines, sequences.clean(pa.array([entry.sequence for entry in entries])))

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orthospark.formats import text
+from orthospark.core.arrays import unpacked
 from orthospark.formats.tables import Rows
 
 TERM_PATTERN = r"(?i)\bGO[:_]\d"
@@ -17,7 +17,7 @@ _NOT_A_TERM = "expected GO ids such as GO:0005515, found {}"
 
 def terms_in(cells: pa.Array, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Every GO number in one cell of each row, with that row. Whatever joins or surrounds the ids is passed over."""
-    data, offsets = text.unpacked(cells)
+    data, offsets = unpacked(cells)
     data = np.concatenate([data, np.zeros(_DIGITS + 2, np.uint8)])
     marks = np.flatnonzero((data == ord(":")) | (data == ord("_")))
     is_prefixed = (data[marks - 2] | 0x20 == ord("g")) & (data[marks - 1] | 0x20 == ord("o"))

@@ -43,13 +43,6 @@ def slices(data: np.ndarray, offsets: np.ndarray) -> pa.StringArray:
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data))
 
 
-def unpacked(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The reverse of `slices`: the texts' bytes, and offsets from 0."""
-    _, offset_buffer, data_buffer = texts.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset :][: len(texts) + 1]
-    return np.frombuffer(data_buffer, np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
-
-
 def captured(texts: pa.Array, pattern: str) -> pa.Array:
     """What the pattern's one named group matches in each text; null where the pattern does not match."""
     return pc.struct_field(pc.extract_regex(texts, pattern), 0)

@@ -143,6 +143,11 @@ class Ontology:
         direct = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), (count, len(self)))
         return direct @ self.closure
 
+    def annotated_lists(self, labels: pa.Array | pa.ChunkedArray) -> "sparse.csr_array":
+        """The same from a list of GO numbers per owner."""
+        offsets, numbers = arrays.unnest(labels)
+        return self.annotated(arrays.owners_of(offsets), self.index(numbers), len(labels))
+
 
 def _ancestor_lists(parents: list[list[int]], terms: list[Term]) -> list[list[int]]:
     ancestors: list[set[int]] = [set() for _ in parents]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from orthospark.core import arrays, files, provenance
+from orthospark.core import provenance
 from orthospark.core.progress import Stages, log
 from orthospark.core.proteins import valid
 from orthospark.core.run import Run
@@ -19,20 +19,19 @@ from orthospark.core.settings import Settings
 from orthospark.go.information import information_content
 from orthospark.pipeline import tasks
 from orthospark.pipeline.embeddings import with_embeddings
-from orthospark.pipeline.findings import load_findings, save_findings
+from orthospark.pipeline.hit_finder import HitFinder
 from orthospark.pipeline.organism import place
 from orthospark.pipeline.proteome import Ongoing, Piece, Request, waves
 from orthospark.pipeline.reference import Reference
 from orthospark.pipeline.score import OWN_PREDICTOR, Case, Scorer, assigned_groups
-from orthospark.pipeline.search import Found, Search, distinct_sequences
+from orthospark.pipeline.search import Search
 from orthospark.predictors.consensus import Merger
 from orthospark.predictors.neighbourhood import Neighbourhood, rows_of_records
 from orthospark.predictors.predict import method_cutoffs, needs_model
 from orthospark.predictors.priors import ALL
 from orthospark.results.changes import Previous
-from orthospark.results.evidence import Evidence
+from orthospark.results.evidence import ResultPart
 from orthospark.results.folder import ResultWriter, Summary
-from orthospark.search import hits
 from orthospark.search.lists import Policy
 from orthospark.store import delta, results
 from orthospark.store.manifest import Choices, Proteome, new_attempt, now
@@ -71,8 +70,7 @@ class Annotator:
         self.model_attempt = self.model_entry.attempt if self.model_entry else None
         self.cutoffs = method_cutoffs(method, self.model, self.settings)
         self.policy = Policy.of(self.settings, exclude_identical=choices.exclude_identical)
-        self._stored = [stored for stored in store.proteomes() if stored.release_attempt == reference.release.attempt]
-        self._searcher = Search(reference, self.policy, self.settings.search)
+        self._finder = HitFinder(Search(reference, self.policy, self.settings.search))
 
     def run(self, requests: Iterable[Request]) -> list[Summary]:
         """Each proteome is committed as soon as its last wave is written, so a later failure does not lose it."""
@@ -120,8 +118,8 @@ class Annotator:
         queries = [valid(piece.proteins).select(["record", "hash", "sequence", "taxon"]) for piece in wave]
         with ThreadPoolExecutor(1) as storing:
             with self.stages.stage("search", ", ".join(map(str, wave[:3])) + ", ..." * (len(wave) > 3)):
-                evidence_hits, kept = self._search(wave, queries)
-            stored = [storing.submit(save_findings, self.reference.store, *findings) for findings in kept]
+                evidence_hits, saving = self._finder.of_wave(wave, queries)
+            stored = [storing.submit(save) for save in saving]
             with self.stages.stage("gather"):
                 queries = [with_embeddings(self.reference, table) for table in queries]
                 if self.choices.exclude_identical:
@@ -136,31 +134,6 @@ class Annotator:
                     piece.of.writer.add(evidence, self._previous(piece))
                 for task in stored:
                     task.result()
-
-    def _search(
-        self, wave: list[Piece], queries: list[pa.Table]
-    ) -> tuple[list[pa.Table], list[tuple[str, Found, np.ndarray, np.ndarray]]]:
-        """Each piece's HITS, and the findings that are to be kept."""
-        if (given := wave[0].of.request.hits) is not None:  # only ever given for a run of one proteome
-            return [_hits_of(table, given, table["record"].to_numpy()) for table in queries], []
-        everyone = pa.concat_tables(queries)
-        distinct, _ = distinct_sequences(everyone)
-        hashes = distinct["hash"].to_numpy()
-        proteomes = [*self._stored, *filter(None, (piece.of.request.previous for piece in wave))]
-        earlier = load_findings(self.reference.store, [p for p in proteomes if p.search_key == self.policy.key], hashes)
-        found = self._searcher.run(distinct, earlier)
-        best = self._searcher.hits(distinct, found)
-
-        evidence_hits, kept = [], []
-        for piece, table in zip(wave, queries, strict=True):
-            own = np.searchsorted(hashes, table["hash"].to_numpy())
-            evidence_hits.append(_hits_of(table, best, own))
-            piece.of.reused += sum(int(np.isin(own, past.queries).sum()) for past in earlier)
-            piece.of.search_work += found.work * len(own) // max(len(everyone), 1)
-            if piece.of.is_stored:
-                piece.of.findings.append(files.join("proteomes", piece.of.attempt, f"from-{piece.records[0]}"))
-                kept.append((piece.of.findings[-1], found, hashes, own))
-        return evidence_hits, kept
 
     def _case(self, piece: Piece, neighbourhood: Neighbourhood) -> Case:
         proteome, request = piece.of, piece.of.request
@@ -177,15 +150,11 @@ class Annotator:
         """Of any valid records of a proteome, whose first piece has been searched."""
         if piece.is_last:
             return own.of_records(records)
-        queries, given = piece.of.request.proteins.take(records), piece.of.request.hits
-        if given is None:
-            distinct, positions = distinct_sequences(queries)
-            found = _hits_of(queries, self._searcher.hits(distinct, self._searcher.run(distinct)), positions)
-        else:
-            found = _hits_of(queries, given, records)
+        queries = piece.of.request.proteins.take(records)
+        found = self._finder.of_proteins(piece.of.request, queries)
         return self.reference.neighbourhoods([queries], [found], self.settings)[0]
 
-    def _score(self, wave: list[Piece], cases: list[Case]) -> list[Evidence]:
+    def _score(self, wave: list[Piece], cases: list[Case]) -> list[ResultPart]:
         taxa = np.unique(np.concatenate([case.neighbourhood.queries["taxon"].to_numpy() for case in cases]))
         scorer = Scorer(
             self.reference.knowledge.covering(taxa.tolist()), self.choices.method, self.model, self.settings
@@ -194,10 +163,10 @@ class Annotator:
         for piece, case, tables in zip(wave, cases, scorer.score(self.reference.spark, cases), strict=True):
             near = case.neighbourhood
             groups = assigned_groups(near, tables["orthogroups"])
-            parts.append(Evidence(piece.proteins, hits=near.hits, donors=near.donors, groups=groups, **tables))
+            parts.append(ResultPart(piece.proteins, hits=near.hits, donors=near.donors, groups=groups, **tables))
         return parts
 
-    def _store(self, wave: list[Piece], parts: list[Evidence]) -> None:
+    def _store(self, wave: list[Piece], parts: list[ResultPart]) -> None:
         release = self.reference.release.name
         rows = [
             results.result_rows(
@@ -239,12 +208,8 @@ class Annotator:
         return summary
 
     def _record(self, proteome: Ongoing) -> Run:
-        request, release, merger, placement = (
-            proteome.request,
-            self.reference.release,
-            proteome.merger,
-            proteome.placement,
-        )
+        request, release = proteome.request, self.reference.release
+        merger, placement = proteome.merger, proteome.placement
         assert placement is not None
         calibration = self.model.calibration if self.model else "uncalibrated: every transferred term scores 1"
         return Run(
@@ -285,7 +250,3 @@ class Annotator:
             counts=summary.counts,
             reannotated_from=request.previous.attempt if request.previous else None,
         )
-
-
-def _hits_of(proteins: pa.Table, best: pa.Table, queries: np.ndarray) -> pa.Table:
-    return hits.as_evidence(best, queries, proteins["record"].to_numpy(), arrays.lengths(proteins["sequence"]))

@@ -19,11 +19,11 @@ from orthospark.go.ontology import PROTEIN_BINDING, Ontology
 from orthospark.learning.folds import HELD_OUT, folds_of, uniform
 from orthospark.learning.term_model import TermModel
 from orthospark.pipeline import tasks
-from orthospark.pipeline.fit import TRAINING_ROWS, Recipe, fit_model, training_rows
+from orthospark.pipeline.fit import TRAINING_ROWS, FitPlan, fit_model, training_rows
 from orthospark.predictors.consensus import METHOD, Merger, Panel
 from orthospark.predictors.consensus_features import UNTRAINED, Ballot
 from orthospark.predictors.verdicts import decide
-from orthospark.results.evidence import Evidence
+from orthospark.results.evidence import ResultPart
 
 WAVE_ROWS = 1_000_000  # of SUPPORT; bounds what is broadcast and what comes back at once
 TASK_ROWS = 125_000  # bounds a task's features, which are made for every ancestor too
@@ -42,21 +42,21 @@ def _stretches(spark: SparkSession, support: pa.Table) -> list[tuple[int, int]]:
 
 def merge_waves(
     spark: SparkSession, merger: Merger, proteins: pa.Table, support: pa.Table, ontology: Ontology
-) -> Iterator[Evidence]:
+) -> Iterator[ResultPart]:
     """The merged results, range by range of records. The next range is scored while the caller writes this one."""
     records = support["record"].to_numpy()
     bounds = _bounds(records, WAVE_ROWS)
     firsts = [0, *records[bounds[1:-1]].tolist(), len(proteins)]
     with tasks.shared(spark, (merger, ontology)) as context, ThreadPoolExecutor(1) as ahead:
 
-        def score(wave: int) -> Evidence:
+        def score(wave: int) -> ResultPart:
             rows = support.take(np.arange(bounds[wave], bounds[wave + 1]))  # a slice would be pickled with all rows
             with tasks.shared(spark, rows) as sent:
                 parts = tasks.run_tasks(
                     spark, _stretches(spark, rows), lambda part: _decide(*context.value, sent.value[slice(*part)])
                 )
             scores, calls = (pa.concat_tables(tables) for tables in zip(*parts, strict=True))
-            return Evidence(proteins[firsts[wave] : firsts[wave + 1]], scores, calls, support=rows)
+            return ResultPart(proteins[firsts[wave] : firsts[wave + 1]], scores, calls, support=rows)
 
         pending = ahead.submit(score, 0)
         for wave in range(1, len(bounds) - 1):
@@ -129,7 +129,9 @@ def train_consensus(
     held_out = folds_of(hashes[owners]) == HELD_OUT
     answers = pa.table({"record": owners[held_out], "term": ontology.numbers[terms[held_out]]})
     described = f"the annotations in {files.name_of(source)}"
-    recipe = Recipe(METHOD, settings.consensus.classifier, panel.feature_names, UNTRAINED, described)
+    plan = FitPlan(METHOD, settings.consensus.classifier, panel.feature_names, UNTRAINED, described)
     with tasks.shared(spark, _Lessons(panel, panel.content(ontology), benchmark, hashes, support)) as lessons:
-        rows = tasks.rows_of(spark, _stretches(spark, support), lambda part: lessons.value.rows(*part), TRAINING_ROWS)
-        return panel.attached_to(fit_model(rows, answers, ontology, recipe, settings))
+        rows = tasks.frame_from(
+            spark, _stretches(spark, support), lambda part: lessons.value.rows(*part), TRAINING_ROWS
+        )
+        return panel.attached_to(fit_model(rows, answers, ontology, plan, settings))

@@ -45,7 +45,7 @@ _IMPORTANCE_STRIDE = 50  # importance is measured on one in so many held-out row
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FitPlan:
     """What is to be fitted."""
 
     method: str
@@ -77,37 +77,35 @@ def require_trainable(spark: SparkSession, settings: Settings) -> None:
         raise InputError(f"train.workers is {settings.train.workers}, but Spark has {tasks.slots(spark)} task slots")
 
 
-def fit_model(rows: DataFrame, truth: pa.Table, ontology: Ontology, recipe: Recipe, settings: Settings) -> TermModel:
+def fit_model(rows: DataFrame, truth: pa.Table, ontology: Ontology, plan: FitPlan, settings: Settings) -> TermModel:
     """Fit a classifier per aspect outside the HELD_OUT fold, and calibrate it on that fold.
 
     `truth` has the record and term of every annotation of the held-out proteins, even of those without a candidate.
     """
-    if recipe.kind == "xgboost":
+    if plan.kind == "xgboost":
         require_trainable(rows.sparkSession, settings)
     rows = rows.persist()
     try:
         classifiers = {
-            aspect: _fit(rows.where((F.col("aspect") == aspect) & ~_is_held_out()), size, recipe, settings)
+            aspect: _fit(rows.where((F.col("aspect") == aspect) & ~_is_held_out()), size, plan, settings)
             for aspect, size in _trainable_aspects(rows).items()
         }
-        held_out = _held_out_margins(rows, classifiers, len(recipe.features))
+        held_out = _held_out_margins(rows, classifiers, len(plan.features))
     finally:
         rows.unpersist()
 
     records = np.union1d(truth["record"].to_numpy(), held_out["record"].to_numpy())
     owners = np.searchsorted(records, truth["record"].to_numpy())
     benchmark = Benchmark(ontology, ontology.annotated(owners, ontology.index(truth["term"]), len(records)))
-    models = {aspect: validation.untrained(recipe.features, recipe.fallback) for aspect in ASPECTS}
+    models = {aspect: validation.untrained(plan.features, plan.fallback) for aspect in ASPECTS}
     for aspect, classifier in classifiers.items():
         part = held_out.filter(held_out["aspect"].to_numpy() == aspect)
         owners = np.searchsorted(records, part["record"].to_numpy())
         margins = owners, ontology.index(part["term"]), part["margin"].to_numpy()
-        sample = _feature_matrix(part["features"].drop_null(), len(recipe.features))
-        importance = validation.importance_of(classifier, sample, recipe.features)
+        sample = _feature_matrix(part["features"].drop_null(), len(plan.features))
+        importance = validation.importance_of(classifier, sample, plan.features)
         models[ASPECTS[aspect]] = validation.validated(classifier, benchmark, ASPECTS[aspect], margins, importance)
-    return TermModel(
-        method=recipe.method, kind=recipe.kind, features=recipe.features, truth=recipe.truth, aspects=models
-    )
+    return TermModel(method=plan.method, kind=plan.kind, features=plan.features, truth=plan.truth, aspects=models)
 
 
 def _is_held_out() -> Column:
@@ -132,15 +130,15 @@ def _trainable_aspects(rows: DataFrame) -> dict[int, int]:
     }
 
 
-def _fit(rows: DataFrame, size: int, recipe: Recipe, settings: Settings) -> Classifier:
-    if recipe.kind == "xgboost":
+def _fit(rows: DataFrame, size: int, plan: FitPlan, settings: Settings) -> Classifier:
+    if plan.kind == "xgboost":
         forest = _boost(rows, settings)
-        return Average(forest, [recipe.features.index(name) for name in recipe.averaged]) if recipe.averaged else forest
+        return Average(forest, [plan.features.index(name) for name in plan.averaged]) if plan.averaged else forest
     draw = F.pmod(F.xxhash64("record", "term", F.lit(settings.train.seed)), F.lit(size))
-    sample = rows.where(draw < _LOCAL_ROWS[recipe.kind]).toArrow()
+    sample = rows.where(draw < _LOCAL_ROWS[plan.kind]).toArrow()
     sample = sample.sort_by([("record", "ascending"), ("term", "ascending")])
-    features, labels = _feature_matrix(sample["features"], len(recipe.features)), sample["label"].to_numpy()
-    return fitting.fit_locally(recipe.kind, features, labels, settings.train.seed, settings.consensus.adaboost_trees)
+    features, labels = _feature_matrix(sample["features"], len(plan.features)), sample["label"].to_numpy()
+    return fitting.fit_locally(plan.kind, features, labels, settings.train.seed, settings.consensus.adaboost_trees)
 
 
 def _boost(rows: DataFrame, settings: Settings) -> Forest:

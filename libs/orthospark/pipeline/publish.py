@@ -10,10 +10,10 @@ from pyspark.sql import SparkSession
 from orthospark.core import files
 from orthospark.core.progress import Stages, log
 from orthospark.core.settings import Settings
-from orthospark.pipeline.champion import Trainer, registered_name
 from orthospark.pipeline.fit import require_trainable
 from orthospark.pipeline.reference import Reference
 from orthospark.pipeline.release import write_release
+from orthospark.pipeline.trainer import Trainer, registered_name
 from orthospark.registry.tracking import Registry
 from orthospark.store import delta
 from orthospark.store.manifest import Recipe, Release, Trial, describe_fmax

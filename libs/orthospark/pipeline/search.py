@@ -1,25 +1,24 @@
 """The search on Spark: a wave of queries is broadcast, the shards stream past it, and only the best are aligned."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from orthospark.core import arrays, files
+from orthospark.core import arrays
 from orthospark.core.schemas import Tier
 from orthospark.core.settings import SearchSettings
 from orthospark.pipeline import tasks
 from orthospark.pipeline.reference import Reference, holding
+from orthospark.pipeline.shard_tasks import Scan, align_shards, combined, entries_of, rank_shards
 from orthospark.search import hits, lists
-from orthospark.search.lists import ALIGNED, LISTS, PAIR, Policy
+from orthospark.search.lists import ALIGNED, PAIR, Policy
 from orthospark.store.manifest import Release, Shard
-from orthospark.store.store import Store
 
 _TASK_RESIDUES = 1_000_000_000  # bounds what a failed task loses, and lets a long search show its progress
-_BATCH_ROWS = 32_768
 
 
 @dataclass(frozen=True)
@@ -37,15 +36,6 @@ def distinct_sequences(proteins: pa.Table) -> tuple[pa.Table, np.ndarray]:
     """The queries of a search, sorted by hash, and each protein's position among them."""
     _, rows, positions = np.unique(proteins["hash"].to_numpy(), return_index=True, return_inverse=True)
     return proteins.take(rows), positions
-
-
-@dataclass(frozen=True)
-class _Scan:
-    """One tier's part of a pass over the reference."""
-
-    queries: np.ndarray
-    seen: tuple[Shard, ...] = ()  # the shards of the release that these queries were last searched against
-    listed: np.ndarray | None = None  # the sorted keys of their lists' entries
 
 
 @dataclass(frozen=True)
@@ -67,7 +57,7 @@ class Search:
                 complete = np.setdiff1d(past.queries, lists.incomplete(of_tier, self.policy))
                 parts.append(of_tier.filter(np.isin(of_tier["query"].to_numpy(), complete, kind="table")))
                 pending[tier] = np.setdiff1d(pending[tier], complete)
-        fresh, _, scanned = self._rank(queries, {tier: _Scan(rows) for tier, rows in pending.items() if len(rows)})
+        fresh, _, scanned = self._rank(queries, {tier: Scan(rows) for tier, rows in pending.items() if len(rows)})
         kept = pa.concat_tables([*parts, lists.merged(fresh, *self.policy.kept)])
         alignments = self._align(queries, lists.in_use(kept, self.policy), [past.alignments for past in earlier])
         return Found(self.reference.release, everyone, kept, alignments, work + scanned)
@@ -82,9 +72,9 @@ class Search:
         """Earlier lists, with this release's withdrawals marked and its newcomers merged in."""
         if past.release.attempt == self.reference.release.attempt:
             return past.lists, 0
-        keys, tiers = _entries(past.lists, "target"), past.lists["tier"].to_numpy()
+        keys, tiers = entries_of(past.lists, "target"), past.lists["tier"].to_numpy()
         listed = {tier: arrays.distinct(keys[tiers == tier]) for tier in Tier}
-        scans = {tier: _Scan(past.queries, past.release.shards_of(tier), listed[tier]) for tier in Tier}
+        scans = {tier: Scan(past.queries, past.release.shards_of(tier), listed[tier]) for tier in Tier}
         newcomers, still_there, work = self._rank(queries, scans)
         for tier, found in still_there:
             listed[tier] = listed[tier][~arrays.among(listed[tier], found)]
@@ -94,13 +84,13 @@ class Search:
         return lists.merged([lists.with_withdrawals(past.lists, present), *newcomers], *self.policy.kept), work
 
     def _rank(
-        self, queries: pa.Table, scans: Mapping[Tier, _Scan]
+        self, queries: pa.Table, scans: Mapping[Tier, Scan]
     ) -> tuple[list[pa.Table], list[tuple[Tier, np.ndarray]], int]:
         """Partial lists; the listed entries that the release has, by tier; and the work done."""
         groups = [group for tier in scans for group in self._balanced(self.reference.release.shards_of(tier))]
-        rank = partial(_rank_shards, self.reference.store, self.policy, self.settings.block_residues)
+        rank = partial(rank_shards, self.reference.store, self.policy, self.settings.block_residues)
         with tasks.shared(self.reference.spark, (queries.select(["hash", "sequence"]), scans)) as wave:
-            combine = partial(_combine, self.policy)
+            combine = partial(combined, self.policy)
             ranked = tasks.run_and_combine(
                 self.reference.spark, groups, lambda shards: rank(*wave.value, shards), combine
             )
@@ -125,7 +115,7 @@ class Search:
                 holding(self.reference.release.shards_of(tier), lists.of_tier(wanted, tier)["target"])
             )
         ]
-        align = partial(_align_shards, self.reference.store)
+        align = partial(align_shards, self.reference.store)
         with tasks.shared(self.reference.spark, (arrays.whole(queries["sequence"]), wanted)) as wave:
             aligned = tasks.run_tasks(self.reference.spark, groups, lambda shards: align(*wave.value, shards))
         return pa.concat_tables([known, *aligned])
@@ -135,85 +125,3 @@ class Search:
         slots = tasks.slots(self.reference.spark)
         rounds = math.ceil(sum(shard.residues for shard in shards) / (slots * _TASK_RESIDUES))
         return tasks.deal(shards, slots * rounds, weight=lambda shard: shard.residues)
-
-
-def _batches(store: Store, shard: Shard, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    with files.open_parquet(store.path(shard.path)) as file:
-        yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
-
-
-@dataclass(frozen=True)
-class _Ranked:
-    candidates: pa.Table  # LISTS
-    present: list[tuple[Tier, np.ndarray]]
-    work: int
-
-
-def _combine(policy: Policy, parts: list[_Ranked]) -> _Ranked:
-    candidates = lists.merged([part.candidates for part in parts], *policy.kept)
-    return _Ranked(candidates, [found for part in parts for found in part.present], sum(part.work for part in parts))
-
-
-def _rank_shards(
-    store: Store, policy: Policy, block_residues: int, wave: pa.Table, scans: Mapping[Tier, _Scan], shards: list[Shard]
-) -> _Ranked:
-    from orthospark.search.ranking import Ranker
-
-    tier = Tier(shards[0].tier)
-    scan = scans[tier]
-    queries = wave.take(scan.queries)
-    depth, family_places = policy.kept
-    ranker = Ranker(
-        arrays.whole(queries["sequence"]),
-        queries["hash"].to_numpy(),
-        sensitive=policy.sensitive or tier == Tier.EXPERIMENTAL,
-        depth=depth,
-        family_places=family_places,
-        exclude_identical=policy.exclude_identical,
-        block_residues=block_residues,
-    )
-    present, residues = [np.empty(0, np.int64)], 0
-    for shard in shards:
-        seen = _entries_within(store, scan.seen, shard)
-        for batch in _batches(store, shard, ["hash", "family", "sequence"]):
-            if scan.listed is not None:
-                keys = _entries(batch)
-                ordered = np.sort(keys)  # which keeps the look-up in the cache
-                present.append(ordered[arrays.among(ordered, scan.listed)])
-                batch = batch.filter(~arrays.among(keys, seen))
-            ranker.scan(batch)
-            residues += int(arrays.lengths(batch["sequence"]).sum())
-    found = ranker.candidates()
-    constant = [np.full(len(found), tier, np.int8), np.zeros(len(found), bool)]
-    candidates = pa.table(
-        [scan.queries[found["query"].to_numpy()].astype(np.int32), *found.columns[1:], *constant], LISTS
-    )
-    work = residues * int(arrays.lengths(queries["sequence"]).sum())
-    return _Ranked(candidates, [(tier, np.sort(np.concatenate(present)))], work)
-
-
-def _entries(rows: pa.RecordBatch | pa.Table, hashes: str = "hash") -> np.ndarray:
-    return lists.entry_keys(rows[hashes].to_numpy(), rows["family"].to_numpy())
-
-
-def _entries_within(store: Store, shards: Sequence[Shard], span: Shard) -> np.ndarray:
-    """The sorted entries of those of another release's shards that overlap this one."""
-    overlapping = [
-        shard for shard in shards if shard.first_hash <= span.last_hash and span.first_hash <= shard.last_hash
-    ]
-    found = [_entries(batch) for shard in overlapping for batch in _batches(store, shard, ["hash", "family"])]
-    return np.sort(np.concatenate([np.empty(0, np.int64), *found]))
-
-
-def _align_shards(store: Store, queries: pa.Array, wanted: pa.Table, shards: list[Shard]) -> pa.Table:
-    from orthospark.search.alignment import align
-
-    wanted = lists.of_tier(wanted, shards[0].tier)
-    targets = wanted["target"].to_numpy()
-    aligned = [ALIGNED.empty_table()]
-    for shard in shards:
-        rows = np.flatnonzero((targets >= shard.first_hash) & (targets <= shard.last_hash))
-        for batch in _batches(store, shard, ["hash", "sequence"]):
-            pairs = wanted.take(rows if len(batch) == shard.sequences else rows[np.isin(targets[rows], batch["hash"])])
-            aligned.append(pa.table([*pairs.select(PAIR).columns, *align(queries, batch, pairs).columns], ALIGNED))
-    return pa.concat_tables(aligned).combine_chunks()

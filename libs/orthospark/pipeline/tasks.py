@@ -39,7 +39,7 @@ def shared(spark: SparkSession, value: Task) -> Iterator["Broadcast[Task]"]:
         broadcast.destroy()
 
 
-def rows_of(
+def frame_from(
     spark: SparkSession, tasks: Sequence[Task], work: Callable[[Task], Iterable[pa.Table]], schema: pa.Schema
 ) -> DataFrame:
     """A DataFrame of the tables that `work` yields, with one partition per task."""
@@ -93,7 +93,7 @@ def deal(items: Sequence[Task], hands: int, weight: Callable[[Task], int] = lamb
 
 
 def _pieces_of_work(spark: SparkSession, tasks: Sequence[Task], work: Callable[[Task], Result]) -> DataFrame:
-    return rows_of(spark, range(len(tasks)), lambda number: [_pieces(number, work(tasks[number]))], _PIECES)
+    return frame_from(spark, range(len(tasks)), lambda number: [_pieces(number, work(tasks[number]))], _PIECES)
 
 
 def _pieces(task: int, result: object) -> pa.Table:

@@ -13,7 +13,7 @@ from orthospark.go.ontology import ASPECTS
 from orthospark.learning.folds import FOLDS, HELD_OUT, uniform
 from orthospark.learning.term_model import TermModel
 from orthospark.pipeline import tasks
-from orthospark.pipeline.fit import TRAINING_ROWS, Recipe, fit_model, training_rows
+from orthospark.pipeline.fit import TRAINING_ROWS, FitPlan, fit_model, training_rows
 from orthospark.predictors import features, sample
 from orthospark.predictors.evidence import Evidence
 from orthospark.predictors.knowledge import Knowledge
@@ -55,18 +55,18 @@ def train_model(
             profiles = np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
             networks = fit_networks(queries, profiler, profiles, embedded, folds, knowledge, settings.train.seed)
         final = networks[HELD_OUT]
-        recipe = _recipe(method, settings, experimental=experimental, embeddings=bool(final and final.embedding))
+        plan = _plan(method, settings, experimental=experimental, embeddings=bool(final and final.embedding))
         with tasks.shared(spark, networks) as fitted:
-            rows = tasks.rows_of(spark, present, lambda f: _rows(*rehearsal(f), fitted.value[f], f), TRAINING_ROWS)
-            model = fit_model(rows, truth, ontology, recipe, settings)
+            rows = tasks.frame_from(spark, present, lambda f: _rows(*rehearsal(f), fitted.value[f], f), TRAINING_ROWS)
+            model = fit_model(rows, truth, ontology, plan, settings)
     return final.attached_to(model) if final else model
 
 
-def _recipe(method: str, settings: Settings, *, experimental: bool, embeddings: bool) -> Recipe:
+def _plan(method: str, settings: Settings, *, experimental: bool, embeddings: bool) -> FitPlan:
     names = features.feature_names(method, embeddings=embeddings)
     # The trees trust close hits as far as is right for long-studied proteins, which is too far for newly studied ones.
     averaged = tuple(name for name in (features.PROFILE_SCORE, features.EMBEDDING_SCORE) if name in names)
-    return Recipe(
+    return FitPlan(
         method=method,
         kind="xgboost" if method == "default" else settings.paper.verifier,
         features=names,

@@ -12,7 +12,7 @@ from orthospark.predictors import groups, residues, votes
 from orthospark.predictors.clades import places_of
 from orthospark.predictors.knowledge import Knowledge
 from orthospark.predictors.neighbourhood import Neighbourhood
-from orthospark.predictors.neighbours import nearest_by_paper
+from orthospark.predictors.transfer import nearest_by_paper
 
 CHANNELS = {"experimental_terms": "experimental", "terms": "annotated"}  # columns of DONORS, and their hits' names
 ALL_TERMS = list(CHANNELS).index("terms")
@@ -49,8 +49,7 @@ class Evidence:
 
     def of_best_hits(self, column: str) -> np.ndarray:
         """A column of HITS for each query's best hit, or 0."""
-        offsets = self.ballots.hit_offsets
-        return np.r_[self.neighbourhood.hits[column].to_numpy(), 0][np.where(np.diff(offsets) > 0, offsets[:-1], -1)]
+        return np.r_[self.neighbourhood.hits[column].to_numpy(), 0][arrays.first_rows(self.ballots.hit_offsets)]
 
     def _ballots(self, query_species: np.ndarray, donor_species: np.ndarray) -> votes.Ballots:
         near = self.neighbourhood

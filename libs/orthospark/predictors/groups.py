@@ -10,7 +10,7 @@ from orthospark.core.arrays import pair_keys
 from orthospark.core.settings import Settings
 from orthospark.go.ontology import ASPECTS, Ontology
 from orthospark.predictors.neighbourhood import Neighbourhood
-from orthospark.predictors.neighbours import nearest_by_paper
+from orthospark.predictors.transfer import nearest_by_paper
 
 Choice = tuple[np.ndarray, np.ndarray]  # ascending records, and the key of each one's group
 
@@ -20,8 +20,7 @@ def summarise_groups(members: pa.Table, ontology: Ontology) -> pa.Table:
     from scipy import sparse
 
     keys, rows, sizes = np.unique(members["key"].to_numpy(), return_inverse=True, return_counts=True)
-    offsets, numbers = arrays.unnest(members["terms"])
-    annotated = ontology.annotated(arrays.owners_of(offsets), ontology.index(numbers), len(members))
+    annotated = ontology.annotated_lists(members["terms"])
     belongs = sparse.csr_array((np.ones(len(rows), np.int32), (rows, np.arange(len(rows)))), (len(keys), len(rows)))
     counts = belongs @ annotated
     counts.sort_indices()

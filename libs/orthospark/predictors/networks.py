@@ -123,8 +123,7 @@ def fit_networks(
     ontology = knowledge.ontology
 
     def by_fold(inputs: np.ndarray, labels: pa.ChunkedArray, folds: np.ndarray, shape: Shape) -> list[Network]:
-        offsets, numbers = arrays.unnest(labels)
-        truth = ontology.annotated(arrays.owners_of(offsets), ontology.index(numbers), len(labels))
+        truth = ontology.annotated_lists(labels)
 
         def fitted(chosen: np.ndarray) -> Network:
             return fit_network(inputs[chosen], truth[np.flatnonzero(chosen)], ontology, shape, seed)

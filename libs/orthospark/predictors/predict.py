@@ -18,8 +18,8 @@ from orthospark.predictors.evidence import Evidence
 from orthospark.predictors.features import EMBEDDING_SCORE, FEATURES, Candidates, candidates, feature_names
 from orthospark.predictors.knowledge import Knowledge
 from orthospark.predictors.neighbourhood import Neighbourhood
-from orthospark.predictors.neighbours import terms_of_hits, terms_of_identical_donors
 from orthospark.predictors.networks import Networks
+from orthospark.predictors.transfer import terms_of_hits, terms_of_identical_donors
 from orthospark.predictors.verdicts import Scored, decide
 
 _EXPLAINED = 0.75  # of the cut-off: the score from which a candidate's features are kept, in case it is reported

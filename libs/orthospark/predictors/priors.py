@@ -34,8 +34,7 @@ def count_terms(donors: pa.Table, ontology: Ontology, taxonomy: Taxonomy) -> pa.
 def _count(labels: pa.ChunkedArray, clades: np.ndarray, ontology: Ontology, *, experimental: bool) -> pa.Table:
     from scipy import sparse
 
-    offsets, numbers = arrays.unnest(labels)
-    annotated = ontology.annotated(arrays.owners_of(offsets), ontology.index(numbers), len(labels))
+    annotated = ontology.annotated_lists(labels)
     donors, depths = np.nonzero(clades)
     taxa, rows = np.unique(np.r_[clades[donors, depths], np.full(len(labels), ALL)], return_inverse=True)
     members = (np.ones(len(rows), np.int32), (rows, np.r_[donors, np.arange(len(labels))]))

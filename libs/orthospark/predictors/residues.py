@@ -28,8 +28,8 @@ DESCRIPTORS = [
 
 def describe(sequences: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """DESCRIPTORS at [sequence, descriptor]."""
-    letters = np.frombuffer("".join(sequences.to_pylist()).encode(), np.uint8)
-    return _describe(_CODES[letters], np.r_[0, np.cumsum(arrays.lengths(sequences))], len(DESCRIPTORS))
+    letters, offsets = arrays.unpacked(sequences)
+    return _describe(_CODES[letters], offsets, len(DESCRIPTORS))
 
 
 @numba.njit(cache=True, nogil=True)

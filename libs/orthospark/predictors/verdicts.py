@@ -12,6 +12,7 @@ from orthospark.core.run import Cutoff
 from orthospark.core.schemas import SCORE_SCALE, SCORES, Verdict
 from orthospark.go.ontology import ASPECTS, Ontology
 from orthospark.go.propagation import propagate
+from orthospark.go.term_sets import most_specific
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,9 @@ def decide(
         verdicts[rules.outside_clade[terms] & (verdicts != Verdict.PRIOR_ONLY)] = Verdict.OUTSIDE_CLADE
         verdicts[rules.forbidden[terms]] = Verdict.FORBIDDEN
 
-    reportable = (verdicts == Verdict.CONFIDENT) & ~ontology.vague[terms]
-    children, places = arrays.spread(ontology.parent_offsets, terms[reportable])
-    reportable[_rows_at_or_above(ontology, pairs, records[reportable][children], ontology.parents[places])] = False
     table = pa.table([records, ontology.numbers[terms], best, verdicts], SCORES)
-    return table, np.flatnonzero(reportable)
+    confident = np.flatnonzero(verdicts == Verdict.CONFIDENT)
+    return table, confident[most_specific(ontology, records[confident], terms[confident])]
 
 
 def _rows_at_or_above(ontology: Ontology, pairs: np.ndarray, records: np.ndarray, terms: np.ndarray) -> np.ndarray:

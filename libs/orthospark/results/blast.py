@@ -4,23 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orthospark.core import arrays
+from orthospark.formats.blast import COUNTS
+from orthospark.results import tsv
 
-_COUNTS = ("columns", "mismatches", "gap_opens", "query_start", "query_end", "target_start", "target_end")
 
-
-def blast_lines(queries: pa.ChunkedArray, targets: pa.ChunkedArray, hits: pa.Table) -> pa.Buffer:
-    identity = 100 * hits["identities"].to_numpy() / hits["columns"].to_numpy()
-    cells = [
-        queries,
-        targets,
-        _one_decimal(identity),
-        *(hits[name].cast(pa.string()) for name in _COUNTS),
-        _scientific(hits["e_value"].to_numpy()),
-        pc.binary_join_element_wise(_one_decimal(hits["bit_score"].to_numpy()), "\n", ""),
-    ]
-    lines = arrays.whole(pc.binary_join_element_wise(*cells, "\t"))
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+def blast_lines(queries: pa.ChunkedArray, targets: pa.ChunkedArray, hits: pa.Table) -> memoryview:
+    identity = _one_decimal(100 * hits["identities"].to_numpy() / hits["columns"].to_numpy())
+    strength = _scientific(hits["e_value"].to_numpy()), _one_decimal(hits["bit_score"].to_numpy())
+    return tsv.lines([queries, targets, identity, *hits.select(COUNTS).columns, *strength])
 
 
 def _one_decimal(values: np.ndarray) -> pa.Array:

@@ -8,10 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core import arrays
+from orthospark.core.arrays import follow, pick, rows_of
 from orthospark.core.schemas import Verdict
+from orthospark.go import term_sets
 from orthospark.go.ontology import ASPECTS, Ontology, go_ids
-from orthospark.results import terms, tsv
-from orthospark.results.links import Links, follow, pick, rows_of
+from orthospark.results import tsv
+from orthospark.results.links import Links
 
 CHANGE_COLUMNS = ("proteome", "protein", "go_id", "change", "old_score", "new_score", "cause", "aspect", "name", "note")
 KINDS = ("gained", "lost", "rescored")
@@ -103,7 +105,7 @@ def _keys(table: pa.Table) -> np.ndarray:
 def _old_calls(previous: Previous) -> np.ndarray:
     confident = previous.scores.filter(previous.scores["verdict"].to_numpy() == Verdict.CONFIDENT)
     records, indexes = confident["record"].to_numpy(), previous.ontology.index(confident["term"])
-    return _keys(confident)[terms.most_specific(previous.ontology, records, indexes)]
+    return _keys(confident)[term_sets.most_specific(previous.ontology, records, indexes)]
 
 
 def _look_up(scores: pa.Table, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -138,7 +140,7 @@ class _Hits:
         positions, places = arrays.spread(self.offsets, self.donors[chosen])
         labels = arrays.distinct(arrays.pair_keys(self.records[chosen][positions], self.labels[places]))
         records, numbers = arrays.split_keys(labels)
-        records, indexes = terms.with_ancestors(self.ontology, records, self.ontology.index(numbers))
+        records, indexes = term_sets.with_ancestors(self.ontology, records, self.ontology.index(numbers))
         return arrays.among(keys, arrays.pair_keys(records, self.ontology.numbers[indexes]))
 
     def touch(self, chosen: np.ndarray, keys: np.ndarray) -> np.ndarray:

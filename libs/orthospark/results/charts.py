@@ -16,7 +16,7 @@ Numbers = Sequence[float] | np.ndarray
 
 
 @dataclass(frozen=True)
-class Curve:
+class Line:
     name: str
     x: Numbers
     y: Numbers
@@ -65,7 +65,7 @@ def histogram(series: Mapping[str, Numbers], step: float, x_label: str, y_label:
     return _figure(f"{y_label} by {x_label}", _HEIGHT, shapes, list(series))
 
 
-def lines(curves: Sequence[Curve], x_label: str, y_label: str, limit: float | None = None) -> Markup:
+def lines(curves: Sequence[Line], x_label: str, y_label: str, limit: float | None = None) -> Markup:
     """Curves from the origin up to `limit` on both axes, or as far as they reach. Points with a NaN are skipped."""
     points = [np.column_stack([curve.x, curve.y]) for curve in curves]
     points = [xy[np.isfinite(xy).all(axis=1)] for xy in points]

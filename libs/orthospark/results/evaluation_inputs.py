@@ -17,7 +17,7 @@ from orthospark.go.metrics import Benchmark
 from orthospark.go.ontology import ASPECTS
 from orthospark.results import layout
 from orthospark.results.evaluation import Rows
-from orthospark.results.evidence import open_results
+from orthospark.results.reading import open_results
 
 NAIVE, BEST_HIT = "naive", "best_hit"
 

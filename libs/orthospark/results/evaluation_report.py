@@ -61,7 +61,7 @@ def _section(evaluation: Evaluation, aspect: str) -> dict[str, Any]:
     }
 
 
-def _line(name: str, points: list[Row], x: str, y: str, choose: Callable, merit: str) -> charts.Curve:
+def _line(name: str, points: list[Row], x: str, y: str, choose: Callable, merit: str) -> charts.Line:
     best = choose(points, key=lambda point: point[merit], default=None)
     mark = (best[x], best[y]) if best else None
-    return charts.Curve(name, [point[x] for point in points], [point[y] for point in points], mark)
+    return charts.Line(name, [point[x] for point in points], [point[y] for point in points], mark)

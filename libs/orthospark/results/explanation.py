@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from orthospark.core.errors import InputError
 from orthospark.core.schemas import SCORE_SCALE, Verdict
+from orthospark.go import term_sets
 from orthospark.go.ontology import ASPECTS, Ontology, go_id
-from orthospark.results import terms
-from orthospark.results.evidence import ResultFolder
 from orthospark.results.links import Links, Outcome
+from orthospark.results.reading import ResultFolder
 
 _DONORS_PER_TERM, _DONORS_IN_FULL = 3, 10
 _RELATIVES = 5
@@ -92,7 +92,7 @@ class Explanation:
 
     def _within(self, indexes: np.ndarray, term: int) -> np.ndarray:
         """The positions of the term and its descendants."""
-        return np.flatnonzero(terms.lies_within(self._ontology, indexes, np.full(len(indexes), term)))
+        return np.flatnonzero(term_sets.lies_within(self._ontology, indexes, np.full(len(indexes), term)))
 
     def _verdict(self, term: int) -> str:
         if self._ontology.is_root[term]:
@@ -187,7 +187,7 @@ class Explanation:
 
     def _fallbacks(self, term: int) -> np.ndarray:
         confident = np.array([above for above in self._ontology.ancestors_of(term) if self._is_confident(above)], int)
-        return confident[terms.most_specific(self._ontology, np.zeros_like(confident), confident)][:_RELATIVES]
+        return confident[term_sets.most_specific(self._ontology, np.zeros_like(confident), confident)][:_RELATIVES]
 
     def _best_candidates(self) -> list[int]:
         if self._outcome != Outcome.WEAK_EVIDENCE:

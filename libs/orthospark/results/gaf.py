@@ -9,12 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core import arrays
+from orthospark.core.arrays import pick, rows_of
 from orthospark.core.errors import InputError
 from orthospark.core.progress import log
+from orthospark.go import term_sets
 from orthospark.go.ontology import Ontology
 from orthospark.results import tsv
 from orthospark.results.exports import Text, term_ids
-from orthospark.results.links import Links, pick, rows_of
+from orthospark.results.links import Links
 from orthospark.results.selection import Selection
 
 PROTEIN_COMPLEX = 32991
@@ -91,11 +93,28 @@ def _relations(ontology: Ontology) -> pa.Array:
 
 def _with_from(links: Links, proteins: np.ndarray, rows: Selection) -> pa.Array:
     """IEA needs a source: the best donors, or else the orthogroup, or else the method."""
-    positions, hits = links.carriers(proteins, rows.terms, _DONORS_PER_ROW)
+    positions, hits = _carriers(links, proteins, rows.terms)
     donors = _prefixed(links.donor_names).take(links.hit_donors[hits])
     joined = pc.binary_join(arrays.nest(positions, donors, len(rows)), "|")
     groups = pick(_prefixed(links.evidence.groups["group"]), links.protein_groups[proteins])
     return pc.coalesce(pc.if_else(pc.equal(joined, ""), groups, joined), f"orthospark:{rows.result.run.method}")
+
+
+def _carriers(links: Links, proteins: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each protein and term, the best hits that have the term or a descendant: (its position, hit) rows."""
+    used = arrays.distinct(links.hit_donors)
+    offsets, numbers = arrays.unnest(links.evidence.donors["terms"].take(used))
+    labels = used[arrays.owners_of(offsets)], links.ontology.index(numbers)
+    carried = arrays.pair_keys(*term_sets.with_ancestors(links.ontology, *labels))
+    found = np.full((len(proteins), _DONORS_PER_ROW), -1)
+    counts = np.zeros(len(proteins), np.int64)
+    hits, ends = links.hit_offsets[proteins], links.hit_offsets[proteins + 1]
+    while len(waiting := np.flatnonzero((counts < _DONORS_PER_ROW) & (hits < ends))):
+        fits = waiting[arrays.among(arrays.pair_keys(links.hit_donors[hits[waiting]], wanted[waiting]), carried)]
+        found[fits, counts[fits]] = hits[fits]
+        counts[fits] += 1
+        hits += 1
+    return np.nonzero(found >= 0)[0], found[found >= 0]
 
 
 def _prefixed(ids: tsv.Column) -> pa.Array:

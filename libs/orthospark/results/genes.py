@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core import arrays, files
+from orthospark.core.arrays import pick
 from orthospark.core.errors import InputError
 from orthospark.formats import gff3
 from orthospark.formats.ids import match_ids
 from orthospark.formats.tables import TableFile
-from orthospark.results.links import pick
 
 HEADER = "header"
 _IN_DESCRIPTION = (

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core import arrays
+from orthospark.core.arrays import first_rows, follow, pick, rows_of
+from orthospark.go import term_sets
 from orthospark.go.ontology import Ontology
-from orthospark.results import terms
-from orthospark.results.evidence import Evidence
+from orthospark.results.evidence import ResultPart
 
 
 class Outcome(IntEnum):
@@ -47,31 +48,10 @@ class Citations:
     codes: pa.Array  # the donor's evidence for the term, or ""
 
 
-def rows_of(keys: np.ndarray | pa.Array | pa.ChunkedArray, among: np.ndarray | pa.ChunkedArray) -> np.ndarray:
-    """The first row that holds each key, or -1."""
-    values = pa.array(among) if isinstance(among, np.ndarray) else among
-    return np.asarray(pc.index_in(keys, value_set=values).fill_null(-1))
-
-
-def pick(values: pa.Array | pa.ChunkedArray, rows: np.ndarray) -> pa.Array:
-    """The values at these rows; null at -1."""
-    return arrays.whole(values.take(pa.array(rows, mask=rows < 0)))
-
-
-def follow(targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """targets[rows], where -1 leads to -1."""
-    return np.append(targets, -1)[rows]
-
-
-def first_rows(offsets: np.ndarray) -> np.ndarray:
-    """Where each list starts; -1 if it is empty."""
-    return np.where(np.diff(offsets) > 0, offsets[:-1], -1)
-
-
 class Links:
     """Row numbers from one table of the evidence into another; -1 stands for none."""
 
-    def __init__(self, evidence: Evidence, ontology: Ontology) -> None:
+    def __init__(self, evidence: ResultPart, ontology: Ontology) -> None:
         self.evidence = evidence
         self.ontology = ontology
         self.records: np.ndarray = evidence.proteins["record"].to_numpy()
@@ -143,7 +123,7 @@ class Links:
         offsets, numbers = arrays.unnest(table["terms"])
         coded = np.flatnonzero(pc.binary_length(codes).fill_null(0).to_numpy())
         positions, places = arrays.spread(np.searchsorted(coded, offsets), donors)
-        fits = terms.lies_within(self.ontology, self.ontology.index(numbers[coded])[places], wanted[positions])
+        fits = term_sets.lies_within(self.ontology, self.ontology.index(numbers[coded])[places], wanted[positions])
         positions, labels = positions[fits], coded[places[fits]]
         tested_offsets, tested = arrays.unnest(table["experimental_terms"])
         tested_keys = np.sort(arrays.pair_keys(arrays.owners_of(tested_offsets), tested))
@@ -152,22 +132,6 @@ class Links:
         chosen[positions] = labels
         chosen[positions[experimental]] = labels[experimental]
         return pick(codes, chosen).fill_null("")
-
-    def carriers(self, proteins: np.ndarray, wanted: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each protein and term, the best hits that have the term or a descendant: (its position, hit) rows."""
-        used = arrays.distinct(self.hit_donors)
-        offsets, numbers = arrays.unnest(self.evidence.donors["terms"].take(used))
-        labels = used[arrays.owners_of(offsets)], self.ontology.index(numbers)
-        carried = arrays.pair_keys(*terms.with_ancestors(self.ontology, *labels))
-        found = np.full((len(proteins), limit), -1)
-        counts = np.zeros(len(proteins), np.int64)
-        hits, ends = self.hit_offsets[proteins], self.hit_offsets[proteins + 1]
-        while len(waiting := np.flatnonzero((counts < limit) & (hits < ends))):
-            fits = waiting[arrays.among(arrays.pair_keys(self.hit_donors[hits[waiting]], wanted[waiting]), carried)]
-            found[fits, counts[fits]] = hits[fits]
-            counts[fits] += 1
-            hits += 1
-        return np.nonzero(found >= 0)[0], found[found >= 0]
 
     @cached_property
     def backers(self) -> pa.Array:

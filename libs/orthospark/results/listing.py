@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from xopen import xopen
 
 from orthospark.core import arrays
+from orthospark.core.arrays import follow, pick
 from orthospark.go.ontology import go_ids
 from orthospark.results import tsv
 from orthospark.results.changes import RESCORED, Changes
-from orthospark.results.links import Links, follow, pick
+from orthospark.results.links import Links
 
 MOST_PROTEINS = 100_000  # no further part is listed; a browser would labour
 _DONORS_PER_TERM = 3

@@ -9,8 +9,8 @@ import pyarrow as pa
 from orthospark.core import arrays
 from orthospark.core.schemas import SCORE_SCALE
 from orthospark.formats.ids import match_ids
+from orthospark.go import term_sets
 from orthospark.go.ontology import ASPECTS, Ontology, go_id
-from orthospark.results import terms
 from orthospark.results.changes import GAINED, KINDS, LOST, Cause, Changes
 from orthospark.results.links import Links, Outcome
 
@@ -67,7 +67,7 @@ def _trimmed(counts: np.ndarray) -> list[int]:
     return np.trim_zeros(counts, "b").tolist()
 
 
-class _ReachTally:
+class _ReachCounter:
     def __init__(self, ontology: Ontology, slim: np.ndarray) -> None:
         self._ontology, self._slim = ontology, slim
         self.by_term = np.zeros(len(ontology), np.int64)
@@ -89,7 +89,7 @@ class _ReachTally:
         return Reach(int(self._breadth.sum()), self._by_aspect.tolist(), _trimmed(self._breadth), _trimmed(self._depth))
 
 
-class Tally:
+class ProfileCounter:
     """Its size depends on the ontology alone, however many proteins it has counted."""
 
     def __init__(self, ontology: Ontology) -> None:
@@ -102,8 +102,8 @@ class Tally:
         self._scores = np.zeros((len(ASPECTS), BINS), np.int64)
         self._calls, self._removed = np.zeros((2, len(ontology)), np.int64)
         self._information: np.ndarray | None = None
-        self._reach = _ReachTally(ontology, self._slim)
-        self._existing: _ReachTally | None = None
+        self._reach = _ReachCounter(ontology, self._slim)
+        self._existing: _ReachCounter | None = None
         self._causes: np.ndarray | None = None
         self._changed: dict[int, Counter[tuple[str, str, str]]] = {GAINED: Counter(), LOST: Counter()}
         self._more: Counter[str] = Counter()
@@ -131,14 +131,14 @@ class Tally:
     def add_terms(self, calls: pa.Table, removed: pa.Table, information: np.ndarray | None) -> None:
         self._information = information
         called = calls["record"].to_numpy(), self._ontology.index(calls["term"])
-        self._reach.add(*terms.with_ancestors(self._ontology, *called), information)
+        self._reach.add(*term_sets.with_ancestors(self._ontology, *called), information)
         self._removed += np.bincount(self._ontology.index(removed["term"]), minlength=len(self._removed))
 
     def add_existing(self, existing: pa.Table, ids: pa.ChunkedArray, information: np.ndarray | None) -> None:
         owners, indexes = match_ids(existing["protein"], ids), self._ontology.index(existing["term"])
         matched = owners >= 0
-        self._existing = _ReachTally(self._ontology, self._slim)
-        self._existing.add(*terms.with_ancestors(self._ontology, owners[matched], indexes[matched]), information)
+        self._existing = _ReachCounter(self._ontology, self._slim)
+        self._existing.add(*term_sets.with_ancestors(self._ontology, owners[matched], indexes[matched]), information)
         self._more.update(existing_unmatched=int(np.sum(~matched)), existing_obsolete=int(np.sum(indexes[matched] < 0)))
 
     def profile(self) -> Profile:

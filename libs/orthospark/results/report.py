@@ -13,11 +13,12 @@ from orthospark.core.run import Run
 from orthospark.go.ontology import ASPECTS
 from orthospark.results import charts, layout
 from orthospark.results.changes import KINDS, Cause
-from orthospark.results.evidence import ResultFolder, remove_evidence
+from orthospark.results.evidence import remove_evidence
 from orthospark.results.links import Outcome
 from orthospark.results.listing import Listing
 from orthospark.results.page import ASPECT_NAMES, write_page
 from orthospark.results.profile import BINS, DEPTH_STEP, TOP_TERMS, Profile, Reach, TermCount
+from orthospark.results.reading import ResultFolder
 
 _COMPARED_TERMS = 8  # per aspect
 _SHOWN_SHARE = 0.99  # of a long-tailed histogram; the rest goes into its last bin

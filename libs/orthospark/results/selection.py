@@ -7,15 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orthospark.core import arrays, files
+from orthospark.core.arrays import rows_of
 from orthospark.core.errors import InputError
 from orthospark.core.progress import log
 from orthospark.core.schemas import SCORE_SCALE, Verdict
 from orthospark.formats.obo import read_slim
+from orthospark.go import term_sets
 from orthospark.go.ontology import Ontology
-from orthospark.results import terms
-from orthospark.results.evidence import Evidence, ResultFolder
+from orthospark.results.evidence import ResultPart
 from orthospark.results.genes import GeneFinder
-from orthospark.results.links import Links, Outcome, rows_of
+from orthospark.results.links import Links, Outcome
+from orthospark.results.reading import ResultFolder
 
 
 @dataclass(frozen=True)
@@ -78,19 +80,19 @@ def select(result: ResultFolder, names: pa.Array, choice: Choice) -> Selection:
     if not choice.every_score:
         rows = _without_vague(rows)
     if not choice.ancestors:
-        return rows.take(terms.most_specific(ontology, rows.owners, rows.terms, slim))
+        return rows.take(term_sets.most_specific(ontology, rows.owners, rows.terms, slim))
     return rows if slim is None else rows.take(slim[rows.terms])
 
 
 def _without_vague(rows: Selection) -> Selection:
     """A vague term stays only as the ancestor of one that can be reported."""
     ontology = rows.result.ontology
-    specific = rows.take(terms.most_specific(ontology, rows.owners, rows.terms))
-    implied = arrays.pair_keys(*terms.with_ancestors(ontology, specific.owners, specific.terms))
+    specific = rows.take(term_sets.most_specific(ontology, rows.owners, rows.terms))
+    implied = arrays.pair_keys(*term_sets.with_ancestors(ontology, specific.owners, specific.terms))
     return rows.take(arrays.among(arrays.pair_keys(rows.owners, rows.terms), implied))
 
 
-def _chosen_scores(part: Evidence, ontology: Ontology, choice: Choice) -> pa.Table:
+def _chosen_scores(part: ResultPart, ontology: Ontology, choice: Choice) -> pa.Table:
     verdicts, scores = part.scores["verdict"].to_numpy(), part.scores["score"].to_numpy()
     high_enough = scores >= round((choice.min_score or 0) * SCORE_SCALE, 6)
     if choice.every_score:
@@ -103,7 +105,7 @@ def _chosen_scores(part: Evidence, ontology: Ontology, choice: Choice) -> pa.Tab
     chosen = high_enough & supported & (verdicts <= Verdict.BELOW_CUTOFF)
     # An ancestor belongs with them even where its own, higher score is due to its frequency.
     records, indexes = part.scores["record"].to_numpy(), ontology.index(part.scores["term"])
-    implied = arrays.pair_keys(*terms.with_ancestors(ontology, records[chosen], indexes[chosen]))
+    implied = arrays.pair_keys(*term_sets.with_ancestors(ontology, records[chosen], indexes[chosen]))
     return part.scores.filter(arrays.among(arrays.pair_keys(records, indexes), implied))
 
 

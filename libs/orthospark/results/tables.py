@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 from xopen import xopen
 
 from orthospark.core import arrays
+from orthospark.core.arrays import first_rows, follow, pick
 from orthospark.core.run import Run
 from orthospark.core.schemas import SCORE_SCALE, Verdict
 from orthospark.go.ontology import ASPECTS, Ontology, go_ids
 from orthospark.results import tsv
 from orthospark.results.drafts import draft
-from orthospark.results.evidence import Evidence
-from orthospark.results.links import Links, Outcome, first_rows, follow, pick
+from orthospark.results.evidence import ResultPart
+from orthospark.results.links import Links, Outcome
 
 TERM_COLUMNS = ("proteome", "protein", "go_id", "score", "aspect", "name")
 ALIGNMENT_COLUMNS = ("identity", "query_coverage", "donor_coverage")
@@ -99,7 +100,7 @@ def removals(scores: pa.Table, ontology: Ontology, run: Run) -> pa.Table:
     return barred.filter(barred["score"].to_numpy() >= needed)
 
 
-def removed_columns(proteome: str, part: Evidence, removed: pa.Table, ontology: Ontology) -> Columns:
+def removed_columns(proteome: str, part: ResultPart, removed: pa.Table, ontology: Ontology) -> Columns:
     ids = part.proteins["protein"].take(np.searchsorted(part.proteins["record"], removed["record"]))
     return {
         **term_columns(proteome, ids, ontology, ontology.index(removed["term"])),

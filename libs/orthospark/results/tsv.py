@@ -20,27 +20,22 @@ _FORMULA_STARTS = np.frombuffer(b'=+-@" ', np.uint8)
 
 def content(texts: pa.Array) -> memoryview:
     """The bytes of all the texts, end to end."""
-    if not len(texts):
-        return memoryview(b"")
-    _, offsets, data = texts.buffers()
-    start, end = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
-    return memoryview(data or b"")[start:end]
+    return arrays.unpacked(texts)[0].data
 
 
 def one_line(texts: pa.Array) -> pa.Array:
     """The texts with spaces for tabs, line ends and other control characters."""
-    clean = np.frombuffer(content(texts), np.uint8).min(initial=32) >= 32
+    clean = arrays.unpacked(texts)[0].min(initial=32) >= 32
     return texts if clean else pc.replace_substring_regex(texts, r"[\x00-\x1f]", " ")
 
 
 def inert(texts: pa.Array) -> pa.Array:
     """Cells that a spreadsheet shows as text: an apostrophe goes before what it would take for a formula."""
     texts = one_line(texts.fill_null(""))
-    letters = np.frombuffer(content(texts), np.uint8)
+    letters, offsets = arrays.unpacked(texts)
     if not len(letters):
         return texts
-    sizes = pc.binary_length(texts).to_numpy()
-    risky = np.isin(letters.take(np.cumsum(sizes) - sizes, mode="clip"), _FORMULA_STARTS) & (sizes > 0)
+    risky = np.isin(letters.take(offsets[:-1], mode="clip"), _FORMULA_STARTS) & (np.diff(offsets) > 0)
     return pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts) if risky.any() else texts
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from orthospark.core.arrays import rows_of
 from orthospark.search.candidates import ALIGNMENTS
 from orthospark.search.scoring import (
     BIAS_UNIT,
@@ -18,7 +19,6 @@ from orthospark.search.scoring import (
     letters_of,
     measure_bias,
     profile_size,
-    rows_of,
     sequence_at,
     sequences_of,
     unpack_band,

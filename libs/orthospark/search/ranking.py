@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from orthospark.core.arrays import rows_of
 from orthospark.search.candidates import CANDIDATES
 from orthospark.search.extension import PROFILE_ROWS, profile_target, rank_limit, rank_pair
 from orthospark.search.index import POSITION_BITS, Index, Probes, build_index, look_up_seeds, new_probes
 from orthospark.search.matches import Cursor, Matches, gather_pairs, new_matches, refill
-from orthospark.search.scoring import Sequences, pack_band, profile_size, rows_of, sequence_at, sequences_of
+from orthospark.search.scoring import Sequences, pack_band, profile_size, sequence_at, sequences_of
 from orthospark.search.seeds import (
     FAST,
     SENSITIVE,

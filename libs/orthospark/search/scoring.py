@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from Bio.Align import substitution_matrices
 from numba import njit
 
-from orthospark.core.arrays import positions_in, whole
+from orthospark.core.arrays import unpacked
 from orthospark.search.simd import LANES, TABLE_SIZE, at, filled, load, load32, look_up, step, store
 
 GAP_OPEN = 11
@@ -23,31 +24,6 @@ _BIAS_REACH = 20
 _MILD_BIAS = BIAS_UNIT  # what lies beyond this counts twice: scores over few letters also vary more
 _SPREAD_BITS = 12
 _ORDER = "ARNDCQEGHILKMFPSTWYVBZX"
-_LOWER_TRIANGLE = """
- 4
--1  5
--2  0  6
--2 -2  1  6
- 0 -3 -3 -3  9
--1  1  0  0 -3  5
--1  0  0  2 -4  2  5
- 0 -2  0 -1 -3 -2 -2  6
--2  0  1 -1 -3  0  0 -2  8
--1 -3 -3 -3 -1 -3 -3 -4 -3  4
--1 -2 -3 -4 -1 -2 -3 -4 -3  2  4
--1  2  0 -1 -3  1  1 -2 -1 -3 -2  5
--1 -1 -2 -3 -1  0 -2 -3 -2  1  2 -1  5
--2 -3 -3 -3 -2 -3 -3 -3 -1  0  0 -3  0  6
--1 -2 -2 -1 -3 -1 -1 -2 -2 -3 -3 -1 -2 -4  7
- 1 -1  1  0 -1  0  0  0 -1 -2 -2  0 -1 -2 -1  4
- 0 -1  0 -1 -1 -1 -1 -2 -2 -1 -1 -1 -1 -2 -1  1  5
--3 -3 -4 -4 -2 -2 -3 -2 -2 -3 -2 -3 -1  1 -4 -3 -2 11
--2 -2 -2 -3 -2 -1 -2 -3  2 -1 -1 -2 -1  3 -3 -2 -2  2  7
- 0 -3 -3 -3 -1 -2 -2 -3 -3  3  1 -2  1 -1 -2 -2  0 -3 -1  4
--2 -1  3  4 -3  0  1 -1  0 -3 -4  0 -3 -3 -2  0 -1 -4 -3 -3  4
--1  0  0  1 -3  3  4 -2  0 -3 -3  1 -1 -3 -1  0 -1 -3 -2 -2  1  4
- 0 -1 -1 -1 -2 -1 -1 -1 -1 -1 -1 -1 -1 -1 -2  0  0 -2 -1 -1 -1 -1 -1
-"""
 _PERCENT = (8.3, 5.5, 4.1, 5.5, 1.4, 3.9, 6.7, 7.1, 2.3, 5.9, 9.7, 5.8, 2.4, 3.9, 4.7, 6.6, 5.3, 1.1, 2.9, 6.9)
 
 
@@ -58,9 +34,7 @@ def letters_of(residues: str) -> np.ndarray:
 
 def _blosum62() -> np.ndarray:
     """Scores by letter. J, O, U and whatever is no residue score as X."""
-    scores = np.zeros((len(_ORDER), len(_ORDER)), np.int8)
-    rows, columns = np.tril_indices(len(_ORDER))
-    scores[rows, columns] = scores[columns, rows] = np.array(_LOWER_TRIANGLE.split(), np.int8)
+    scores = np.array(substitution_matrices.load("BLOSUM62").select(_ORDER), np.int8)
     place = np.full(TABLE_SIZE, _ORDER.index("X"))
     place[letters_of(_ORDER)] = range(len(_ORDER))
     return np.ascontiguousarray(scores[place][:, place])
@@ -79,24 +53,13 @@ class Sequences(NamedTuple):
 
 
 def sequences_of(strings: pa.Array | pa.ChunkedArray) -> Sequences:
-    """View an array of strings, without copying its text."""
-    strings = whole(strings.cast(pa.large_string()))
-    _, offsets, text = strings.buffers()
-    view = np.frombuffer(text or b"", np.uint8)
-    view.flags.writeable = False  # to Numba, a writable array is another type, to be compiled anew
-    return Sequences(view, np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset).copy())
+    return Sequences(*unpacked(strings))
 
 
 @njit(inline="always")  # a step may not return a new view
 def sequence_at(sequences: Sequences, index: int) -> np.ndarray:
     """One sequence's text."""
     return sequences.text[at(sequences.offsets, index) : at(sequences.offsets, index + 1)]
-
-
-def rows_of(wanted: np.ndarray, hashes: pa.Array) -> np.ndarray:
-    """The row that holds each wanted hash, or -1."""
-    order = np.argsort(hashes.to_numpy())
-    return np.append(order, -1)[positions_in(hashes.to_numpy()[order], wanted)]
 
 
 def profile_size(rows: int, longest: int) -> int:

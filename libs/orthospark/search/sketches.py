@@ -4,6 +4,8 @@ import numba
 import numpy as np
 import pyarrow as pa
 
+from orthospark.core.arrays import unpacked
+
 SKETCH_SIZE = 16
 _WORD_RESIDUES = 12  # too long to be shared by chance, even in all of OrthoDB
 _WORD_MASK = np.uint64((1 << 5 * _WORD_RESIDUES) - 1)
@@ -11,9 +13,7 @@ _WORD_MASK = np.uint64((1 << 5 * _WORD_RESIDUES) - 1)
 
 def sketches(sequences: pa.Array) -> pa.ListArray:
     """Each sequence's lowest word hashes, ascending. A sequence shorter than a word is its own only word."""
-    wide = sequences.cast(pa.large_string())
-    offsets = np.frombuffer(wide.buffers()[1], np.int64)[wide.offset : wide.offset + len(wide) + 1]
-    lowest, sizes = _lowest_words(np.frombuffer(wide.buffers()[2], np.uint8), offsets)
+    lowest, sizes = _lowest_words(*unpacked(sequences))
     filled = np.arange(SKETCH_SIZE) < sizes[:, None]
     return pa.ListArray.from_arrays(np.append(0, np.cumsum(sizes)).astype(np.int32), lowest[filled])
 

@@ -1,4 +1,4 @@
-"""A release's models: training one, registering it, and deciding whether it becomes the champion."""
+"""A release's models: training one, registering it, and measuring one on the release's own sample."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,9 +41,8 @@ class Trainer:
             search = Search(self.reference, Policy.of(self.settings, exclude_identical=True), self.settings.search)
             found = search.hits(chosen, search.run(chosen))
         queries = with_embeddings(self.reference, arrays.replaced(chosen, record=rows))
-        return self.reference.neighbourhoods([queries], [hits.as_evidence(found, rows, rows, lengths)], self.settings)[
-            0
-        ]
+        evidence = hits.as_evidence(found, rows, rows, lengths)
+        return self.reference.neighbourhoods([queries], [evidence], self.settings)[0]
 
     @property
     def validation_hashes(self) -> np.ndarray:

@@ -1,0 +1,107 @@
+"""What a task of the search does with its shards. Kernels are imported late, for the driver never runs them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from orthospark.core import arrays, files
+from orthospark.core.schemas import Tier
+from orthospark.search import lists
+from orthospark.search.lists import ALIGNED, LISTS, PAIR, Policy
+from orthospark.store.manifest import Shard
+from orthospark.store.store import Store
+
+_BATCH_ROWS = 32_768
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One tier's part of a pass over the reference."""
+
+    queries: np.ndarray
+    seen: tuple[Shard, ...] = ()  # the shards of the release that these queries were last searched against
+    listed: np.ndarray | None = None  # the sorted keys of their lists' entries
+
+
+def _batches(store: Store, shard: Shard, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    with files.open_parquet(store.path(shard.path)) as file:
+        yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    candidates: pa.Table  # LISTS
+    present: list[tuple[Tier, np.ndarray]]
+    work: int
+
+
+def combined(policy: Policy, parts: list[Ranked]) -> Ranked:
+    candidates = lists.merged([part.candidates for part in parts], *policy.kept)
+    return Ranked(candidates, [found for part in parts for found in part.present], sum(part.work for part in parts))
+
+
+def rank_shards(
+    store: Store, policy: Policy, block_residues: int, wave: pa.Table, scans: Mapping[Tier, Scan], shards: list[Shard]
+) -> Ranked:
+    from orthospark.search.ranking import Ranker
+
+    tier = Tier(shards[0].tier)
+    scan = scans[tier]
+    queries = wave.take(scan.queries)
+    depth, family_places = policy.kept
+    ranker = Ranker(
+        arrays.whole(queries["sequence"]),
+        queries["hash"].to_numpy(),
+        sensitive=policy.sensitive or tier == Tier.EXPERIMENTAL,
+        depth=depth,
+        family_places=family_places,
+        exclude_identical=policy.exclude_identical,
+        block_residues=block_residues,
+    )
+    present, residues = [np.empty(0, np.int64)], 0
+    for shard in shards:
+        seen = _entries_within(store, scan.seen, shard)
+        for batch in _batches(store, shard, ["hash", "family", "sequence"]):
+            if scan.listed is not None:
+                keys = entries_of(batch)
+                ordered = np.sort(keys)  # which keeps the look-up in the cache
+                present.append(ordered[arrays.among(ordered, scan.listed)])
+                batch = batch.filter(~arrays.among(keys, seen))
+            ranker.scan(batch)
+            residues += int(arrays.lengths(batch["sequence"]).sum())
+    found = ranker.candidates()
+    constant = [np.full(len(found), tier, np.int8), np.zeros(len(found), bool)]
+    candidates = pa.table(
+        [scan.queries[found["query"].to_numpy()].astype(np.int32), *found.columns[1:], *constant], LISTS
+    )
+    work = residues * int(arrays.lengths(queries["sequence"]).sum())
+    return Ranked(candidates, [(tier, np.sort(np.concatenate(present)))], work)
+
+
+def entries_of(rows: pa.RecordBatch | pa.Table, hashes: str = "hash") -> np.ndarray:
+    return lists.entry_keys(rows[hashes].to_numpy(), rows["family"].to_numpy())
+
+
+def _entries_within(store: Store, shards: Sequence[Shard], span: Shard) -> np.ndarray:
+    """The sorted entries of those of another release's shards that overlap this one."""
+    overlapping = [
+        shard for shard in shards if shard.first_hash <= span.last_hash and span.first_hash <= shard.last_hash
+    ]
+    found = [entries_of(batch) for shard in overlapping for batch in _batches(store, shard, ["hash", "family"])]
+    return np.sort(np.concatenate([np.empty(0, np.int64), *found]))
+
+
+def align_shards(store: Store, queries: pa.Array, wanted: pa.Table, shards: list[Shard]) -> pa.Table:
+    from orthospark.search.alignment import align
+
+    wanted = lists.of_tier(wanted, shards[0].tier)
+    targets = wanted["target"].to_numpy()
+    aligned = [ALIGNED.empty_table()]
+    for shard in shards:
+        rows = np.flatnonzero((targets >= shard.first_hash) & (targets <= shard.last_hash))
+        for batch in _batches(store, shard, ["hash", "sequence"]):
+            pairs = wanted.take(rows if len(batch) == shard.sequences else rows[np.isin(targets[rows], batch["hash"])])
+            aligned.append(pa.table([*pairs.select(PAIR).columns, *align(queries, batch, pairs).columns], ALIGNED))
+    return pa.concat_tables(aligned).combine_chunks()
