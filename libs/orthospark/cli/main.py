@@ -5,6 +5,7 @@ import sys
 import click
 
 from orthospark.cli import annotating, inspecting, maintaining
+from orthospark.cli.worker import skip_spark_archives
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -27,4 +28,5 @@ for _command in (*maintaining.COMMANDS, *annotating.COMMANDS, *inspecting.COMMAN
 
 def run_job(command: str) -> None:
     """The entry point of jobs/COMMAND.py under spark-submit."""
+    skip_spark_archives()
     main([command, *sys.argv[1:]], prog_name="orthospark")

@@ -70,7 +70,6 @@ def _own_conf(settings: SparkSettings, light: bool, s3: bool) -> dict[str, str]:
     conf["spark.driver.memory"] = settings.driver_memory or f"{heap_megabytes(usable_memory(), _cores())}m"
     if _is_local(settings.master):
         os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
-        conf["spark.python.daemon.module"] = "orthospark.cli.worker"
     else:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         conf["spark.jars"] = ",".join(path.as_uri() for path in delta_jars + s3_jars)
@@ -117,6 +116,7 @@ def _defaults(master: str) -> dict[str, str]:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.maxResultSize": "0",  # the heap is the limit
+        "spark.python.daemon.module": "orthospark.cli.worker",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(2 * _cores()),
         "spark.sql.warehouse.dir": tempfile.gettempdir(),  # never written, but Spark would create it

@@ -1,7 +1,9 @@
 """Fitting a TermModel to a DataFrame of candidate terms and their features."""
 
+import importlib
 import logging
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,10 +88,7 @@ def fit_model(rows: DataFrame, truth: pa.Table, ontology: Ontology, plan: FitPla
         require_trainable(rows.sparkSession, settings)
     rows = rows.persist()
     try:
-        classifiers = {
-            aspect: _fit(rows.where((F.col("aspect") == aspect) & ~_is_held_out()), size, plan, settings)
-            for aspect, size in _trainable_aspects(rows).items()
-        }
+        classifiers = _fit_aspects(rows, plan, settings)
         held_out = _held_out_margins(rows, classifiers, len(plan.features))
     finally:
         rows.unpersist()
@@ -128,6 +127,21 @@ def _trainable_aspects(rows: DataFrame) -> dict[int, int]:
         if min(proteins(aspect, False, 0), proteins(aspect, False, 1)) >= LEAST_FITTED
         and proteins(aspect, True, 1) >= LEAST_HELD_OUT
     }
+
+
+def _fit_aspects(rows: DataFrame, plan: FitPlan, settings: Settings) -> dict[int, Classifier]:
+    """Side by side and the largest first, since each keeps only `train.workers` cores busy."""
+    sizes = _trainable_aspects(rows)
+    at_once = tasks.slots(rows.sparkSession) // settings.train.workers if plan.kind == "xgboost" else 1
+
+    def fitted(aspect: int) -> Classifier:
+        return _fit(rows.where((F.col("aspect") == aspect) & ~_is_held_out()), sizes[aspect], plan, settings)
+
+    if plan.kind == "xgboost":
+        importlib.import_module("xgboost.spark")  # two threads that import one package can deadlock
+    order = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    with ThreadPoolExecutor(max(at_once, 1)) as pool:
+        return dict(sorted(zip(order, pool.map(fitted, order), strict=True)))
 
 
 def _fit(rows: DataFrame, size: int, plan: FitPlan, settings: Settings) -> Classifier:
