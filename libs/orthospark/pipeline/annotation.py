@@ -176,8 +176,8 @@ class Annotator:
             if p.of.is_stored
         ]
         if rows:
-            frame = tasks.frame_of(self.reference.spark, pa.concat_tables(rows))
-            written = delta.append(self.reference.store, results.TABLE, frame)
+            with tasks.frame_of(self.reference.spark, pa.concat_tables(rows)) as frame:
+                written = delta.append(self.reference.store, results.TABLE, frame)
             for piece in wave:
                 piece.of.result_files += written.get(piece.of.attempt, [])
 

@@ -43,8 +43,8 @@ def with_embeddings(reference: Reference, proteins: pa.Table) -> pa.Table:
 
 def remember(reference: Reference, model: str, embeddings: pa.Table) -> None:
     attempt = new_attempt()
-    rows = tasks.frame_of(reference.spark, arrays.with_constants(embeddings, model=model, attempt=attempt))
-    written = delta.append(reference.store, "embeddings", rows)
+    with tasks.frame_of(reference.spark, arrays.with_constants(embeddings, model=model, attempt=attempt)) as rows:
+        written = delta.append(reference.store, "embeddings", rows)
     files.write_json(files.join(_receipts(reference, model), f"{attempt}.json"), written[attempt])
 
 

@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 _PIECES = pa.schema([("task", pa.int32()), ("start", pa.int64()), ("piece", pa.binary())])
 _PIECE_BYTES = 8 << 20
 _FAN_IN = 8
+_LEAST_ROWS = 2_500  # in a partition of `frame_of`, since each becomes a file
 
 
 def slots(spark: SparkSession) -> int:
@@ -54,8 +55,12 @@ def frame_from(
     return spark.range(0, len(tasks), 1, max(len(tasks), 1)).mapInArrow(run, from_arrow_schema(schema))
 
 
-def frame_of(spark: SparkSession, table: pa.Table) -> DataFrame:
-    return spark.createDataFrame(table).coalesce(1)
+@contextlib.contextmanager
+def frame_of(spark: SparkSession, table: pa.Table) -> Iterator[DataFrame]:
+    """The driver's table as a DataFrame, for the length of a block. createDataFrame would convert it row by row."""
+    step = max(math.ceil(len(table) / slots(spark)), _LEAST_ROWS)
+    with shared(spark, table) as sent:
+        yield frame_from(spark, range(0, len(table), step), lambda start: [sent.value.slice(start, step)], table.schema)
 
 
 def run_tasks(spark: SparkSession, tasks: Sequence[Task], work: Callable[[Task], Result]) -> list[Result]:
