@@ -1,4 +1,4 @@
-"""How annotation grows with the cores and with the queries. The cost model in docs/cluster.md rests on it."""
+"""How annotation grows with the cores, the reference and the queries. docs/cluster.md estimates from it."""
 
 import os
 import random
@@ -19,10 +19,10 @@ from whole_annotation import built
 RUNS = 3
 
 
-def search_seconds(fasta: str, store: str) -> float:
+def search_seconds(fasta: str, store: str | Path) -> float:
     """The search stage's median in a running session, on the cores that this process may use."""
     spark, out = harness.session(f"local[{len(os.sched_getaffinity(0))}]"), f"{store}-hits.tsv"
-    runs = [search(spark, fasta, store=store, out=out, overwrite=True)["search"] for _ in range(RUNS + 1)]
+    runs = [search(spark, fasta, store=str(store), out=out, overwrite=True)["search"] for _ in range(RUNS + 1)]
     return statistics.median(runs[1:])
 
 
@@ -36,6 +36,15 @@ def by_cores(inputs: dict[str, str], store: Path) -> None:
             for cores in ("0", "0,1")
         )
         row(name, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}x")
+
+
+def by_reference(fasta: str, stores: list[Path]) -> None:
+    billions = [Store(str(store)).release().residues / 1e9 for store in stores]
+    row("Queries", *(f"Search of {each:.2f} billion residues" for each in billions), "Each further billion")
+    for count in (100, 8000, 20_000):
+        proteins = queries.sample(fasta, count, stores[0].with_name("sample.fasta"))
+        small, large = (search_seconds(proteins, store) for store in stores)
+        row(count, *(f"{each:.1f} s" for each in (small, large, (large - small) / (billions[1] - billions[0]))))
 
 
 def relatives(fasta: str, times: int, out: Path) -> str:
@@ -64,13 +73,18 @@ def gigabytes_in(folder: Path) -> float:
 
 
 def main() -> None:
-    parser = harness.parser_for(__doc__, "data", "enlarged", "work")
-    parser.add_argument("--only", nargs="+", choices=["cores", "queries"], default=["cores", "queries"])
-    parser.add_argument("--proteins", type=int, nargs="+", default=[20_000, 200_000], help="multiples of 20,000")
+    parser = harness.parser_for(__doc__, "data", "references", "enlarged", "work")
+    parts = ["cores", "reference", "queries"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument(
+        "--proteins", type=int, nargs="+", default=[20_000, 60_000, 200_000], help="multiples of 20,000"
+    )
     given = parser.parse_args()
     store, inputs = built(given.data, given.enlarged / "release-1", given.work / "large"), queries.proteomes(given.data)
     if "cores" in given.only:
         by_cores({name: inputs[name] for name in ("mixed", "alga")}, store)
+    if "reference" in given.only:
+        by_reference(inputs["mixed"], [built(given.data, given.references / "release-1", given.work / "small"), store])
     if "queries" in given.only:
         by_queries(inputs["mixed"], given.proteins, store)
 

@@ -130,7 +130,7 @@ def main() -> None:
     parts = ["quality", "large", "experimental", "hard"]
     parser = harness.parser_for(__doc__, "data", "references", "enlarged", "work")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--algo", nargs="+", type=int, default=[0, 1], help="DIAMOND's")
+    parser.add_argument("--algo", nargs="+", type=int, default=[0, 1], help="DIAMOND's, on the enlarged reference")
     parser.add_argument("--no-mmseqs", dest="mmseqs", action="store_false", help="on the enlarged reference")
     given, spark = parser.parse_args(), harness.session()
     cafa3, proteomes = given.data / "cafa3", queries.proteomes(given.data)
@@ -149,8 +149,8 @@ def main() -> None:
         compare_votes(experimental, cafa3)
     if "hard" in given.only:
         hard = queries.hard_sets(given.data, given.work / "hard")
-        for arena in (large, experimental):
-            arena.compare_speed(hard, sensitive=arena is experimental, algos=given.algo, mmseqs=False)
+        large.compare_speed(hard, sensitive=False, algos=given.algo, mmseqs=False)
+        experimental.compare_speed(hard, sensitive=True, algos=[0, 1], mmseqs=False)
 
 
 if __name__ == "__main__":

@@ -92,6 +92,14 @@ def test_search_never_writes_over_its_input(spark, built, tmp_path):
     assert Path(fasta).read_text() == ">a\nMKVLEEPRW\n"
 
 
+def test_a_wave_without_hits_or_valid_records_adds_no_row(spark, built, world, plain, tmp_path):
+    proteins = {"junk": "12", "orphan": world.queries["orphan"], "q0": world.queries["q0"]}
+    fasta, out = dumps.write_fasta(tmp_path / "some.fasta", proteins), tmp_path / "hits.tsv"
+    search(spark, fasta, store=built, out=str(out), settings=load_settings(overrides={"search.wave_size": 1}))
+    expected = [line for line in (plain / "hits.tsv").read_text().splitlines() if line.startswith("q0\t")]
+    assert out.read_text().splitlines() == expected
+
+
 def test_a_read_only_run_leaves_the_store_untouched(spark, store, world, tmp_path):
     def listing():
         return {path: path.stat().st_mtime_ns for path in Path(store).rglob("*")}

@@ -80,6 +80,7 @@ class Annotator:
             summaries += [self._finish(piece.of) for piece in wave if piece.is_last]
             if superseded := [attempt for piece in wave for attempt in piece.of.superseded]:
                 results.free(self.reference.spark, self.reference.store, superseded)
+            pa.default_memory_pool().release_unused()  # or each thread's heap would keep the most that it ever held
         return summaries
 
     @cached_property

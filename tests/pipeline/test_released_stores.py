@@ -1,0 +1,29 @@
+"""What released versions wrote keeps opening. store-format-1.tar.xz is 0.1.0's store of `world`, and its results."""
+
+import json
+import tarfile
+from pathlib import Path
+
+from dumps import go, leaf, scores_in
+from orthospark.commands.build import build
+from orthospark.commands.explain import explain
+from orthospark.commands.export import export
+from orthospark.commands.reannotate import reannotate
+from orthospark.store.results import read_results
+
+
+def test_a_store_a_model_and_results_of_format_1_open_whole(spark, world, tmp_path):
+    with tarfile.open(Path(__file__).with_name("store-format-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    store, old = str(tmp_path / "store"), tmp_path / "out"
+    assert sorted(row.protein for row in read_results(spark, store).collect()) == sorted(world.queries)
+    assert go(leaf(0, 0)) in explain(str(old), "q0")
+    export(str(old), format="topgo", out=str(tmp_path / "topgo"), min_score=0.1)
+    assert go(leaf(0, 0)) in (tmp_path / "topgo").read_text()
+
+    build(spark, store=store, release="r2", orthodb=world.orthodb, train=False, **world.others)
+    for release in ("r1", "r2"):
+        reannotate(spark, store=store, out=str(tmp_path / release), release=release, model=1)
+        before, after = set(scores_in(old)), set(scores_in(tmp_path / release / "alga"))
+        assert len(before & after) > 0.99 * len(before | after)  # another processor may round a score differently
+        assert json.loads((tmp_path / release / "alga/run.json").read_text())["counts"]["reused_searches"] == 62
