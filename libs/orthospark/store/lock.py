@@ -3,10 +3,12 @@
 import _thread
 import contextlib
 import random
+import signal
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from types import FrameType
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
@@ -92,7 +94,8 @@ class _Lease:
         heartbeat.start()
         threading.Thread(target=self._watch, args=(in_main_thread,), daemon=True).start()
         try:
-            yield
+            with _interruptible(lambda: self._lost) if in_main_thread else contextlib.nullcontext():
+                yield
         except KeyboardInterrupt:
             if not self._lost:
                 raise
@@ -131,3 +134,21 @@ class _Lease:
                 self._released.set()
                 if interrupt:
                     _thread.interrupt_main()
+
+
+@contextlib.contextmanager
+def _interruptible(is_ours: Callable[[], bool]) -> Iterator[None]:
+    """Jobs that start in the background ignore SIGINT, and then `interrupt_main` would do nothing."""
+    before = signal.getsignal(signal.SIGINT) or signal.SIG_DFL
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if callable(before):
+            before(number, frame)
+        if is_ours() or before == signal.SIG_DFL:
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
