@@ -1,11 +1,12 @@
 """How annotation grows with the cores, the reference and the queries. docs/cluster.md estimates from it."""
 
+import multiprocessing
 import os
 import random
 import shutil
 import statistics
-import subprocess
-import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import harness
@@ -19,23 +20,24 @@ from whole_annotation import built
 RUNS = 3
 
 
-def search_seconds(fasta: str, store: str | Path) -> float:
-    """The search stage's median in a running session, on the cores that this process may use."""
-    spark, out = harness.session(f"local[{len(os.sched_getaffinity(0))}]"), f"{store}-hits.tsv"
-    runs = [search(spark, fasta, store=str(store), out=out, overwrite=True)["search"] for _ in range(RUNS + 1)]
-    return statistics.median(runs[1:])
+def search_seconds(fasta: str, store: Path) -> float:
+    """The search stage in a running session, on the cores that this process may use."""
+    spark = harness.session(f"local[{len(os.sched_getaffinity(0))}]")
+    return search(spark, fasta, store=str(store), out=f"{store}-hits.tsv", overwrite=True)["search"]
 
 
 def by_cores(inputs: dict[str, str], store: Path) -> None:
-    """The whole process tree, driver and JVM included, is held to one core and then to two."""
-    row("Queries", "Search on 1 core", "On 2", "Ratio")
-    for name, fasta in inputs.items():
-        program = [sys.executable, "-c", f"import scaling; print(scaling.search_seconds({fasta!r}, {str(store)!r}))"]
-        one, two = (
-            float(subprocess.check_output(["taskset", "-c", cores, *program], cwd=Path(__file__).parent))
-            for cores in ("0", "0,1")
-        )
-        row(name, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}x")
+    """One session's whole process tree is held to one core, and another's to two. They take turns."""
+    row("Queries", "Search on 1 core", "On 2", "Ratio of the medians")
+    held_to = partial(ProcessPoolExecutor, 1, multiprocessing.get_context("spawn"), os.sched_setaffinity)
+    with held_to((0, {0})) as one, held_to((0, {0, 1})) as two:
+        for session in (one, two):
+            session.submit(search_seconds, inputs["alga"], store).result()  # to warm it
+        for name, fasta in inputs.items():
+            runs = [[each.submit(search_seconds, fasta, store).result() for each in (one, two)] for _ in range(RUNS)]
+            slow, fast = zip(*runs, strict=True)
+            ratio = statistics.median(slow) / statistics.median(fast)
+            row(name, harness.tenths(slow), harness.tenths(fast), f"{ratio:.2f}x")
 
 
 def by_reference(fasta: str, stores: list[Path]) -> None:
@@ -43,7 +45,7 @@ def by_reference(fasta: str, stores: list[Path]) -> None:
     row("Queries", *(f"Search of {each:.2f} billion residues" for each in billions), "Each further billion")
     for count in (100, 8000, 20_000):
         proteins = queries.sample(fasta, count, stores[0].with_name("sample.fasta"))
-        small, large = (search_seconds(proteins, store) for store in stores)
+        small, large = (statistics.median(search_seconds(proteins, store) for _ in range(RUNS)) for store in stores)
         row(count, *(f"{each:.1f} s" for each in (small, large, (large - small) / (billions[1] - billions[0]))))
 
 

@@ -3,7 +3,6 @@
 import importlib
 import logging
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -140,8 +139,8 @@ def _fit_aspects(rows: DataFrame, plan: FitPlan, settings: Settings) -> dict[int
     if plan.kind == "xgboost":
         importlib.import_module("xgboost.spark")  # two threads that import one package can deadlock
     order = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    with ThreadPoolExecutor(max(at_once, 1)) as pool:
-        return dict(sorted(zip(order, pool.map(fitted, order), strict=True)))
+    classifiers = tasks.side_by_side(fitted, order, max(at_once, 1))
+    return dict(sorted(zip(order, classifiers, strict=True)))
 
 
 def _fit(rows: DataFrame, size: int, plan: FitPlan, settings: Settings) -> Classifier:

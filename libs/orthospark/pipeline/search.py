@@ -1,24 +1,26 @@
 """The search on Spark: a wave of queries is broadcast, the shards stream past it, and only the best are aligned."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from pyspark import Broadcast
 
 from orthospark.core import arrays
 from orthospark.core.schemas import Tier
 from orthospark.core.settings import SearchSettings
 from orthospark.pipeline import tasks
 from orthospark.pipeline.reference import Reference, holding
-from orthospark.pipeline.shard_tasks import Scan, align_shards, combined, entries_of, rank_shards
+from orthospark.pipeline.shard_tasks import Job, Ranked, Scan, align_shards, combined, entries_of, rank_shards
 from orthospark.search import hits, lists
 from orthospark.search.lists import ALIGNED, PAIR, Policy
 from orthospark.store.manifest import Release, Shard
 
 _TASK_RESIDUES = 1_000_000_000  # bounds what a failed task loses, and lets a long search show its progress
+_INDEXING_COST = 12  # of a query's residue, in residues of the reference that could be streamed instead
 
 
 @dataclass(frozen=True)
@@ -45,22 +47,16 @@ class Search:
     settings: SearchSettings
 
     def run(self, queries: pa.Table, earlier: Sequence[Found] = ()) -> Found:
-        """Search distinct sequences (hash, sequence), doing only what the earlier findings leave to do."""
+        """Search distinct sequences (hash, sequence), doing only what the earlier findings leave to do.
+
+        The tiers run side by side, so that the executors have work while the driver merges one tier's lists.
+        """
+        spark, lengths = self.reference.spark, arrays.lengths(queries["sequence"])
+        with tasks.shared(spark, queries.select(["hash", "sequence"])) as wave:
+            tiers = [_TierSearch(self, tier, wave, lengths) for tier in reversed(Tier)]  # the small one fills the end
+            kept, alignments, work = zip(*tasks.side_by_side(lambda tier: tier.run(earlier), tiers), strict=True)
         everyone = np.arange(len(queries))
-        pending = dict.fromkeys(Tier, everyone)
-        parts, work = [], 0
-        for past in earlier:
-            advanced, scanned = self._advance(queries, past)
-            work += scanned
-            for tier in Tier:
-                of_tier = lists.of_tier(advanced, tier)
-                complete = np.setdiff1d(past.queries, lists.incomplete(of_tier, self.policy))
-                parts.append(of_tier.filter(np.isin(of_tier["query"].to_numpy(), complete, kind="table")))
-                pending[tier] = np.setdiff1d(pending[tier], complete)
-        fresh, _, scanned = self._rank(queries, {tier: Scan(rows) for tier, rows in pending.items() if len(rows)})
-        kept = pa.concat_tables([*parts, lists.merged(fresh, *self.policy.kept)])
-        alignments = self._align(queries, lists.in_use(kept, self.policy), [past.alignments for past in earlier])
-        return Found(self.reference.release, everyone, kept, alignments, work + scanned)
+        return Found(self.reference.release, everyone, pa.concat_tables(kept), pa.concat_tables(alignments), sum(work))
 
     def hits(self, queries: pa.Table, found: Found) -> pa.Table:
         """The best significant alignments: so many per tier for annotation, and otherwise so many in all."""
@@ -68,60 +64,75 @@ class Search:
         significant = hits.significant(found.alignments, lengths, residues, self.settings.e_value)
         return hits.best_hits(significant, self.policy.max_hits, per_tier=self.policy.for_annotation)
 
-    def _advance(self, queries: pa.Table, past: Found) -> tuple[pa.Table, int]:
+
+class _TierSearch:
+    def __init__(self, search: Search, tier: Tier, wave: "Broadcast[pa.Table]", lengths: np.ndarray) -> None:
+        self._reference, self._policy, self._settings = search.reference, search.policy, search.settings
+        self._tier, self._wave, self._lengths = tier, wave, lengths
+        self._shards = search.reference.release.shards_of(tier)
+        self._slots = tasks.slots(search.reference.spark)
+        self._work = 0
+
+    def run(self, earlier: Sequence[Found]) -> tuple[pa.Table, pa.Table, int]:
+        """The tier's LISTS, its ALIGNED, and the work that they took."""
+        parts, pending = [], np.arange(len(self._lengths))
+        for past in earlier:
+            advanced = self._advance(past)
+            complete = np.setdiff1d(past.queries, lists.incomplete(advanced, self._policy))
+            parts.append(advanced.filter(np.isin(advanced["query"].to_numpy(), complete, kind="table")))
+            pending = np.setdiff1d(pending, complete)
+        fresh = [part.candidates for part in self._rank(Scan(pending))]
+        kept = pa.concat_tables([*parts, lists.merged(fresh, *self._policy.kept)])
+        known = [lists.of_tier(past.alignments, self._tier) for past in earlier]
+        return kept, self._align(lists.in_use(kept, self._policy), known), self._work
+
+    def _advance(self, past: Found) -> pa.Table:
         """Earlier lists, with this release's withdrawals marked and its newcomers merged in."""
-        if past.release.attempt == self.reference.release.attempt:
-            return past.lists, 0
-        keys, tiers = entries_of(past.lists, "target"), past.lists["tier"].to_numpy()
-        listed = {tier: arrays.distinct(keys[tiers == tier]) for tier in Tier}
-        scans = {tier: Scan(past.queries, past.release.shards_of(tier), listed[tier]) for tier in Tier}
-        newcomers, still_there, work = self._rank(queries, scans)
-        for tier, found in still_there:
-            listed[tier] = listed[tier][~arrays.among(listed[tier], found)]
-        present = np.ones(len(keys), bool)
-        for tier, gone in listed.items():
-            present[tiers == tier] = ~arrays.among(keys[tiers == tier], gone)
-        return lists.merged([lists.with_withdrawals(past.lists, present), *newcomers], *self.policy.kept), work
+        old = lists.of_tier(past.lists, self._tier)
+        if past.release.attempt == self._reference.release.attempt:
+            return old
+        keys = entries_of(old, "target")
+        gone = listed = arrays.distinct(keys)
+        ranked = self._rank(Scan(past.queries, past.release.shards_of(self._tier), listed))
+        for part in ranked:
+            gone = gone[~arrays.among(gone, part.present)]
+        marked = lists.with_withdrawals(old, ~arrays.among(keys, gone))
+        return lists.merged([marked, *(part.candidates for part in ranked)], *self._policy.kept)
 
-    def _rank(
-        self, queries: pa.Table, scans: Mapping[Tier, Scan]
-    ) -> tuple[list[pa.Table], list[tuple[Tier, np.ndarray]], int]:
-        """Partial lists; the listed entries that the release has, by tier; and the work done."""
-        groups = [group for tier in scans for group in self._balanced(self.reference.release.shards_of(tier))]
-        rank = partial(rank_shards, self.reference.store, self.policy, self.settings.block_residues)
-        with tasks.shared(self.reference.spark, (queries.select(["hash", "sequence"]), scans)) as wave:
-            combine = partial(combined, self.policy)
-            ranked = tasks.run_and_combine(
-                self.reference.spark, groups, lambda shards: rank(*wave.value, shards), combine
-            )
-        return (
-            [part.candidates for part in ranked],
-            [tier_keys for part in ranked for tier_keys in part.present],
-            sum(part.work for part in ranked),
-        )
+    def _rank(self, scan: Scan) -> list[Ranked]:
+        if not (self._shards and len(scan.queries)):
+            return []
+        spark, wave = self._reference.spark, self._wave
+        rank = partial(rank_shards, self._reference.store, self._policy, self._settings.block_residues)
+        with tasks.shared(spark, scan) as sent:
+            jobs, combine = self._jobs(self._lengths[scan.queries]), partial(combined, self._policy)
+            ranked = tasks.run_and_combine(spark, jobs, lambda job: rank(wave.value, sent.value, job), combine)
+        self._work += sum(part.work for part in ranked)
+        return ranked
 
-    def _align(self, queries: pa.Table, wanted: pa.Table, earlier: Sequence[pa.Table]) -> pa.Table:
-        known = pa.concat_tables([ALIGNED.empty_table(), *earlier])
-        wanted = wanted.select([*PAIR, "diagonal"])
+    def _align(self, in_use: pa.Table, earlier: Sequence[pa.Table]) -> pa.Table:
+        known, wanted = pa.concat_tables([ALIGNED.empty_table(), *earlier]), in_use.select([*PAIR, "diagonal"])
         if len(known):
             known, wanted = (
                 known.join(wanted, PAIR, join_type="left semi"),
                 wanted.join(known, PAIR, join_type="left anti"),
             )
-        groups = [
-            group
-            for tier in Tier
-            for group in self._balanced(
-                holding(self.reference.release.shards_of(tier), lists.of_tier(wanted, tier)["target"])
-            )
-        ]
-        align = partial(align_shards, self.reference.store)
-        with tasks.shared(self.reference.spark, (arrays.whole(queries["sequence"]), wanted)) as wave:
-            aligned = tasks.run_tasks(self.reference.spark, groups, lambda shards: align(*wave.value, shards))
+        if not len(wanted):
+            return known
+        spark, store, wave = self._reference.spark, self._reference.store, self._wave
+        groups = self._balanced(holding(self._shards, wanted["target"]))
+        with tasks.shared(spark, wanted) as sent:
+            aligned = tasks.run_tasks(spark, groups, lambda shards: align_shards(store, wave.value, sent.value, shards))
         return pa.concat_tables([known, *aligned])
+
+    def _jobs(self, lengths: np.ndarray) -> list[Job]:
+        """Each task indexes its queries and streams its shards; the one that costs less to repeat is not divided."""
+        if sum(shard.residues for shard in self._shards) < _INDEXING_COST * lengths.sum():
+            shares = min(self._slots, len(lengths))
+            return [Job(self._shards, slice(first, None, shares)) for first in range(shares)]
+        return [Job(group) for group in self._balanced(self._shards)]
 
     def _balanced(self, shards: Sequence[Shard]) -> list[list[Shard]]:
         """Shards dealt into tasks of about equal residues, as many as fill whole rounds of the executors."""
-        slots = tasks.slots(self.reference.spark)
-        rounds = math.ceil(sum(shard.residues for shard in shards) / (slots * _TASK_RESIDUES))
-        return tasks.deal(shards, slots * rounds, weight=lambda shard: shard.residues)
+        rounds = math.ceil(sum(shard.residues for shard in shards) / (self._slots * _TASK_RESIDUES))
+        return tasks.deal(shards, self._slots * rounds, weight=lambda shard: shard.residues)

@@ -1,7 +1,7 @@
 """What a task of the search does with its shards. Kernels are imported late, for the driver never runs them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,14 @@ class Scan:
     listed: np.ndarray | None = None  # the sorted keys of their lists' entries
 
 
+@dataclass(frozen=True)
+class Job:
+    """One task's part of a scan."""
+
+    shards: Sequence[Shard]  # of one tier
+    share: slice = field(default_factory=lambda: slice(None))  # of the scan's queries
+
+
 def _batches(store: Store, shard: Shard, columns: list[str]) -> Iterator[pa.RecordBatch]:
     with files.open_parquet(store.path(shard.path)) as file:
         yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
@@ -33,23 +41,22 @@ def _batches(store: Store, shard: Shard, columns: list[str]) -> Iterator[pa.Reco
 @dataclass(frozen=True)
 class Ranked:
     candidates: pa.Table  # LISTS
-    present: list[tuple[Tier, np.ndarray]]
+    present: np.ndarray  # those of the listed entries that the shards have, sorted
     work: int
 
 
 def combined(policy: Policy, parts: list[Ranked]) -> Ranked:
     candidates = lists.merged([part.candidates for part in parts], *policy.kept)
-    return Ranked(candidates, [found for part in parts for found in part.present], sum(part.work for part in parts))
+    present = arrays.distinct(np.concatenate([part.present for part in parts]))
+    return Ranked(candidates, present, sum(part.work for part in parts))
 
 
-def rank_shards(
-    store: Store, policy: Policy, block_residues: int, wave: pa.Table, scans: Mapping[Tier, Scan], shards: list[Shard]
-) -> Ranked:
+def rank_shards(store: Store, policy: Policy, block_residues: int, wave: pa.Table, scan: Scan, job: Job) -> Ranked:
     from orthospark.search.ranking import Ranker
 
-    tier = Tier(shards[0].tier)
-    scan = scans[tier]
-    queries = wave.take(scan.queries)
+    tier = Tier(job.shards[0].tier)
+    positions = scan.queries[job.share]
+    queries = wave.take(positions)
     depth, family_places = policy.kept
     ranker = Ranker(
         arrays.whole(queries["sequence"]),
@@ -61,7 +68,7 @@ def rank_shards(
         block_residues=block_residues,
     )
     present, residues = [np.empty(0, np.int64)], 0
-    for shard in shards:
+    for shard in job.shards:
         seen = _entries_within(store, scan.seen, shard)
         for batch in _batches(store, shard, ["hash", "family", "sequence"]):
             if scan.listed is not None:
@@ -73,11 +80,9 @@ def rank_shards(
             residues += int(arrays.lengths(batch["sequence"]).sum())
     found = ranker.candidates()
     constant = [np.full(len(found), tier, np.int8), np.zeros(len(found), bool)]
-    candidates = pa.table(
-        [scan.queries[found["query"].to_numpy()].astype(np.int32), *found.columns[1:], *constant], LISTS
-    )
+    candidates = pa.table([positions[found["query"].to_numpy()].astype(np.int32), *found.columns[1:], *constant], LISTS)
     work = residues * int(arrays.lengths(queries["sequence"]).sum())
-    return Ranked(candidates, [(tier, np.sort(np.concatenate(present)))], work)
+    return Ranked(candidates, np.sort(np.concatenate(present)), work)
 
 
 def entries_of(rows: pa.RecordBatch | pa.Table, hashes: str = "hash") -> np.ndarray:
@@ -93,11 +98,10 @@ def _entries_within(store: Store, shards: Sequence[Shard], span: Shard) -> np.nd
     return np.sort(np.concatenate([np.empty(0, np.int64), *found]))
 
 
-def align_shards(store: Store, queries: pa.Array, wanted: pa.Table, shards: list[Shard]) -> pa.Table:
+def align_shards(store: Store, wave: pa.Table, wanted: pa.Table, shards: list[Shard]) -> pa.Table:
     from orthospark.search.alignment import align
 
-    wanted = lists.of_tier(wanted, shards[0].tier)
-    targets = wanted["target"].to_numpy()
+    queries, targets = arrays.whole(wave["sequence"]), wanted["target"].to_numpy()
     aligned = [ALIGNED.empty_table()]
     for shard in shards:
         rows = np.flatnonzero((targets >= shard.first_hash) & (targets <= shard.last_hash))

@@ -7,12 +7,16 @@ import contextlib
 import heapq
 import itertools
 import math
+import operator
 import pickle
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from pyspark import Broadcast
+from pyspark import Broadcast, inheritable_thread_target
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -86,6 +90,15 @@ def run_and_combine(
     return _results(pieces.toArrow()) if tasks else []
 
 
+def side_by_side(work: Callable[[Task], Result], items: Sequence[Task], at_once: int | None = None) -> list[Result]:
+    """`work` applied to each item in threads of the driver, whose Spark jobs share the executors and the job group."""
+    # Each gets its own copy of the properties, which Spark writes to. The warning is about Spark Connect's tags.
+    with warnings.catch_warnings(action="ignore"):
+        calls = [inheritable_thread_target(partial(work, item)) for item in items]
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(operator.call, calls))
+
+
 def deal(items: Sequence[Task], hands: int, weight: Callable[[Task], int] = lambda _: 1) -> list[list[Task]]:
     """Items in at most so many groups of about equal weight."""
     dealt: list[list[Task]] = [[] for _ in range(min(hands, len(items)))]
@@ -102,7 +115,7 @@ def _pieces_of_work(spark: SparkSession, tasks: Sequence[Task], work: Callable[[
 
 
 def _pieces(task: int, result: object) -> pa.Table:
-    content = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
+    content = memoryview(pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
     starts = range(0, len(content), _PIECE_BYTES)
     rows = ([[task], [start], [content[start : start + _PIECE_BYTES]]] for start in starts)
     return pa.Table.from_batches(pa.record_batch(row, _PIECES) for row in rows)
