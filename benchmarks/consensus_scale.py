@@ -62,7 +62,7 @@ def main() -> None:
     for proteins in sizes:
         rows = write_inputs(work / "inputs", known, proteins, seed=1)
         cost = timed(ORTHOSPARK, "consensus", "predict", *arguments(work / "inputs"), "--out", work / "out")
-        row(f"{proteins:,} proteins", f"{rows:,} rows", cost)
+        row(f"{proteins:,} proteins", f"{rows:,} rows", cost, cost.cpu)
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def main() -> None:
     ours = timed(ORTHOSPARK, "evaluate", work / "methods/method.tsv", *options)
     options = "-ia", work / "ia.tsv", "-no_orphans", "-out_dir", work / "theirs"
     theirs = timed(ORTHOSPARK.with_name("cafaeval"), obo, work / "methods", truth, *options)
-    row("evaluate", ours, "cafaeval", theirs, f"{theirs.seconds / ours.seconds:.1f}x")
+    row("evaluate", ours, ours.cpu, "cafaeval", theirs, theirs.cpu, f"{theirs.seconds / ours.seconds:.1f}x")
 
     metrics = pd.read_csv(work / "ours/metrics.tsv", sep="\t").query("method != 'naive'").set_index("aspect")
     curves = pd.read_csv(work / "theirs/evaluation_all.tsv", sep="\t")

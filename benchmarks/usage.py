@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psutil
 
@@ -21,13 +21,20 @@ class Usage:
     gigabytes: float = 0  # of the whole tree
     root_gigabytes: float = 0  # of the process itself: under the command line, Python's driver
     java_gigabytes: float = 0
+    cpu_by_process: dict[int, float] = field(default_factory=dict)  # seconds, as last sampled
+
+    @property
+    def cpu(self) -> str:
+        return f"{sum(self.cpu_by_process.values()):.1f} CPU s"
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
 
     def sample(self, root: psutil.Process) -> None:
         with contextlib.suppress(psutil.Error):  # a process may end at any moment
-            sizes = [(each.name(), each.memory_full_info().pss / 1e9) for each in (root, *root.children(True))]
+            tree = [root, *root.children(recursive=True)]
+            self.cpu_by_process |= {each.pid: sum(each.cpu_times()[:2]) for each in tree}
+            sizes = [(each.name(), each.memory_full_info().pss / 1e9) for each in tree]
             self.gigabytes = max(self.gigabytes, sum(size for _, size in sizes))
             self.root_gigabytes = max(self.root_gigabytes, sizes[0][1])
             self.java_gigabytes = max(self.java_gigabytes, sum(size for name, size in sizes if name == "java"))

@@ -115,7 +115,7 @@ def _pieces_of_work(spark: SparkSession, tasks: Sequence[Task], work: Callable[[
 
 
 def _pieces(task: int, result: object) -> pa.Table:
-    content = memoryview(pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
+    content = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)  # sliced as bytes: pyarrow never frees a memoryview
     starts = range(0, len(content), _PIECE_BYTES)
     rows = ([[task], [start], [content[start : start + _PIECE_BYTES]]] for start in starts)
     return pa.Table.from_batches(pa.record_batch(row, _PIECES) for row in rows)
