@@ -4,6 +4,7 @@ the experimental tier.
 
 import statistics
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,14 +51,16 @@ class Arena:
         options = {"store": str(self.peers.folder / "store"), "out": str(self.out), "overwrite": True}
         return statistics.median(search(self.spark, fasta, **options)["search"] for _ in range(runs))
 
-    def compare_speed(self, inputs: dict[str, str], *, sensitive: bool, algos: list[int], mmseqs: bool) -> None:
-        row("Queries", f"DIAMOND --algo {algos}", "Search stage", "Ratio", "Whole process", *["MMseqs2"] * mmseqs)
+    def compare_speed(
+        self, inputs: dict[str, str], *, sensitive: bool, algos: list[int], mmseqs: Sequence[str] = ()
+    ) -> None:
+        row("Queries", f"DIAMOND --algo {algos}", "Search stage", "Ratio", "Whole process", "MMseqs2")
         for name, fasta in inputs.items():
             peer = [self.peers.diamond(fasta, sensitive=sensitive, algo=algo) for algo in algos]
             own, flags = self.search(fasta), ("--store", self.peers.folder / "store", "--out", self.out)
             whole = timed(ORTHOSPARK, "search", fasta, *flags, "--overwrite", "--quiet")
-            other = [f"{self.peers.mmseqs(fasta, MMSEQS_FAST):.1f} s"] if mmseqs else []
-            row(name, harness.tenths(peer), f"{own:.1f}", f"{min(peer) / own:.1f}x", whole, *other)
+            other = f"{self.peers.mmseqs(fasta, MMSEQS_FAST):.1f}" if name in mmseqs else ""
+            row(name, harness.tenths(peer), f"{own:.1f}", f"{min(peer) / own:.1f}x", whole, other)
 
 
 def hits_in(path: Path, sequences: dict[str, int]) -> Hits:
@@ -131,7 +134,7 @@ def main() -> None:
     parser = harness.parser_for(__doc__, "data", "references", "enlarged", "work")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--algo", nargs="+", type=int, default=[0, 1], help="DIAMOND's, on the enlarged reference")
-    parser.add_argument("--no-mmseqs", dest="mmseqs", action="store_false", help="on the enlarged reference")
+    parser.add_argument("--mmseqs", nargs="*", default=["alga", "mixed"], help="its queries on the enlarged reference")
     given, spark = parser.parse_args(), harness.session()
     cafa3, proteomes = given.data / "cafa3", queries.proteomes(given.data)
 
@@ -149,8 +152,8 @@ def main() -> None:
         compare_votes(experimental, cafa3)
     if "hard" in given.only:
         hard = queries.hard_sets(given.data, given.work / "hard")
-        large.compare_speed(hard, sensitive=False, algos=given.algo, mmseqs=False)
-        experimental.compare_speed(hard, sensitive=True, algos=[0, 1], mmseqs=False)
+        large.compare_speed(hard, sensitive=False, algos=given.algo)
+        experimental.compare_speed(hard, sensitive=True, algos=[0, 1])
 
 
 if __name__ == "__main__":
