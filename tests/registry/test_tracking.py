@@ -98,3 +98,12 @@ def test_a_dead_server_fails_at_once_without_showing_the_password(tmp_path):
             Registry(str(tmp_path), f"http://me:secret@127.0.0.1:{closed.getsockname()[1]}")
     assert time.monotonic() - start < 5
     assert "secret" not in str(raised.value)
+
+
+def test_a_store_can_be_made_anew_at_the_same_path(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/model.json").write_text("{}")
+    for _ in range(2):
+        registry = Registry(str(tmp_path / "store"), "")
+        assert registry.log_model("anew", str(tmp_path / "model"), params={}, metrics={}, tables={}, tags={}) == "1"
+        shutil.rmtree(tmp_path / "store")
