@@ -48,7 +48,7 @@ def result_rows(proteins: pa.Table, scores: pa.Table, hits: pa.Table, **tags: st
 
 def stored_proteins(store: Store, proteome: Proteome) -> Proteins:
     def in_order() -> Iterator[pa.RecordBatch]:
-        """A wave is one file, unless Spark's settings have split it."""
+        """A wave may lie in several files, so rows are held back until no earlier record is missing."""
         wave, done = PROTEINS.empty_table(), 0
         for path in sorted(map(store.path, proteome.result_files), key=lambda path: _records_in(path).min()):
             wave = pa.concat_tables([wave, files.read_parquet(path, PROTEINS.names).cast(PROTEINS)])
