@@ -4,13 +4,16 @@ import sys
 import time
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
+from pyspark import TaskContext
 
 import dumps
 from orthospark.cli.main import main
-from orthospark.cli.watch import describe
 from orthospark.commands.status import status
+from orthospark.core.progress import time_left
+from orthospark.pipeline import task_progress, tasks
 
 COMMAND = [sys.executable, "-m", "orthospark"]
 
@@ -69,8 +72,22 @@ def test_status_lists_the_store(built):
 
 
 def test_progress_estimates_from_the_rate_so_far():
-    assert describe(30, 90, 20, 120) == "30 of 90 tasks done, about 6 min to go"
-    assert describe(0, 2, 0, 0) == "0 of 2 tasks done"
+    assert time_left(0.25, 120) == "about 6 min left"
+    assert time_left(0.5, 12) == "about 12 s left"
+    assert time_left(0.1, 1000) == "about 2.5 h left"
+    assert time_left(0, 5) == "no estimate yet"
+
+
+def test_a_running_task_tells_how_far_it_has_come(spark, tmp_path):
+    def seen(_):
+        os.environ[task_progress.FOLDER_VARIABLE] = str(tmp_path)
+        stage = TaskContext.get().stageId()
+        shares = [task_progress.running_shares(str(tmp_path), stage) for _ in task_progress.reported("abcd")]
+        del os.environ[task_progress.FOLDER_VARIABLE]
+        return pa.table({"share": [*shares, task_progress.running_shares(str(tmp_path), stage)]})
+
+    found = tasks.collect(spark, [None], seen, pa.schema({"share": pa.float64()}))
+    assert found["share"].to_pylist() == [0, 0.25, 0.5, 0.75, 0]
 
 
 def killed_when(arguments, condition):

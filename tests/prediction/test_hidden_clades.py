@@ -6,6 +6,7 @@ import pyarrow as pa
 from orthospark.core import arrays
 from orthospark.evidence import groups
 from orthospark.prediction import sample
+from orthospark.search.candidates import Sensitivity
 from orthospark.search.ranking import Ranker
 from orthospark.taxa.clades import places_of
 from orthospark.taxa.hidden_clades import HiddenClades, hidden_depths, summed_counts
@@ -30,7 +31,12 @@ def test_the_search_does_not_see_a_hidden_clade():
     sequences = pa.array([NEAR.queries["sequence"][0].as_py()] * 200)
     limits = {"depth": 200, "family_places": 200, "block_residues": 10**6}
     ranker = Ranker(
-        sequences, -np.arange(1, 201), sensitive=False, exclude_identical=True, hidden=HIDDEN.ranges, **limits
+        sequences,
+        -np.arange(1, 201),
+        sensitivity=Sensitivity.FAST,
+        exclude_identical=True,
+        hidden=HIDDEN.ranges,
+        **limits,
     )
     ranker.scan(
         pa.record_batch({"hash": np.arange(200), "family": np.arange(200), "sequence": sequences, "place": PLACES})

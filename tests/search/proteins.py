@@ -7,6 +7,7 @@ import pyarrow as pa
 import xxhash
 
 from orthospark.search.alignment import align
+from orthospark.search.candidates import Sensitivity
 from orthospark.search.ranking import Ranker
 
 RESIDUES = "AAAACDDDEEEFFGGGGHIIIKKKLLLLLMNNPPQQRRRSSSTTTVVVWYY"
@@ -46,7 +47,7 @@ def batch_of(sequences, family=None):
 
 
 def rank(queries, *batches, **settings):
-    defaults = {"sensitive": False, "depth": 30, "family_places": 30, "exclude_identical": False}
+    defaults = {"sensitivity": Sensitivity.FAST, "depth": 30, "family_places": 30, "exclude_identical": False}
     settings = defaults | {"block_residues": 1_000_000} | settings
     ranker = Ranker(pa.array(queries, pa.string()), hashes_of(queries), **settings)
     for batch in batches:

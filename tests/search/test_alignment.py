@@ -6,7 +6,7 @@ import pytest
 from Bio.Align import PairwiseAligner, substitution_matrices
 
 from orthospark.search.alignment import align
-from orthospark.search.candidates import ALIGNMENTS
+from orthospark.search.candidates import ALIGNMENTS, Sensitivity
 from orthospark.search.scoring import BLOSUM62, letters_of
 from orthospark.search.statistics import e_values
 from search.proteins import batch_of, families, mutant, protein, rank, search
@@ -94,6 +94,24 @@ def test_biased_junk_is_not_significant(residues):
         assert not is_significant(hit["score"], query)
 
 
+@pytest.mark.parametrize("period", [3, 7, 20, 42])
+def test_repeats_of_one_build_do_not_hit_each_other_unless_related(period):
+    rng = random.Random(period)
+    fixed = {place: rng.choice("GCWP") for place in range(0, period, 3)}
+
+    def repeat():
+        return "".join(fixed.get(place % period) or protein(rng, 1) for place in range(900))
+
+    queries = [repeat() for _ in range(10)]
+    for query, hit in zip(queries, align_on_main_diagonal(queries, [repeat() for _ in queries]), strict=True):
+        assert is_significant(hit["raw_score"], query)
+        assert not is_significant(hit["score"], query)
+    for query, hit in zip(
+        queries, align_on_main_diagonal(queries, [mutant(rng, q, 0.1) for q in queries]), strict=True
+    ):
+        assert is_significant(hit["score"], query)
+
+
 def test_short_and_seedless_proteins_hit_their_own_copies():
     rng = random.Random(6)
     metallothionein = "MDPCECSKTGTCKCGDSCKCTNCSCTTCKKSCCPCCPSGCTKCASGCVCKGKTCDTSCCQ"
@@ -102,12 +120,12 @@ def test_short_and_seedless_proteins_hit_their_own_copies():
     assert [hit["query"] for hit in hits if is_significant(hit["score"], hit["query"])] == proteins
 
 
-@pytest.mark.parametrize("sensitive", [False, True])
-def test_odd_residues_and_tiny_sequences_are_scored_like_any_other(sensitive):
+@pytest.mark.parametrize("sensitivity", list(Sensitivity))
+def test_odd_residues_and_tiny_sequences_are_scored_like_any_other(sensitivity):
     rng = random.Random(7)
     odd = protein(rng, 60) + "BJZXUO" + protein(rng, 60)
     sequences = ["M", "WW", "X" * 200, odd, odd[1:], *(odd[:length] for length in range(3, 70))]
-    hits = search(sequences, sequences, sensitive=sensitive, depth=100, family_places=100)
+    hits = search(sequences, sequences, sensitivity=sensitivity, depth=100, family_places=100)
     as_x = str.maketrans("JUO", "XXX")
     assert len(hits) > 2000
     for hit in hits:

@@ -4,11 +4,11 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
-from orthospark.search.candidates import CANDIDATES, best_candidates
+from orthospark.search.candidates import CANDIDATES, Sensitivity, best_candidates
 from orthospark.search.ranking import Ranker
 from search.proteins import batch_of, families, hashes_of, mutant, protein, rank
 
-both_levels = pytest.mark.parametrize("sensitive", [False, True])
+all_levels = pytest.mark.parametrize("sensitivity", list(Sensitivity))
 
 
 @pytest.fixture(scope="module")
@@ -21,10 +21,10 @@ def queries_and_batch():
     return queries + repeats[:20] + queries[:2], batch_of(targets, hashes_of(targets) % 11)
 
 
-@both_levels
-def test_lists_depend_on_neither_blocks_nor_batches_nor_order(queries_and_batch, sensitive):
+@all_levels
+def test_lists_depend_on_neither_blocks_nor_batches_nor_order(queries_and_batch, sensitivity):
     queries, batch = queries_and_batch
-    settings = {"sensitive": sensitive, "depth": 8, "family_places": 2}
+    settings = {"sensitivity": sensitivity, "depth": 8, "family_places": 2}
     expected = rank(queries, batch, **settings)
     shuffled = batch.take(random.Random(2).sample(range(len(batch)), len(batch)))
     pieces = [shuffled.slice(start, 97) for start in range(0, len(batch), 97)]
@@ -33,12 +33,12 @@ def test_lists_depend_on_neither_blocks_nor_batches_nor_order(queries_and_batch,
         assert rank(queries, *pieces, block_residues=block_residues, **settings) == expected
 
 
-@both_levels
+@all_levels
 @pytest.mark.parametrize(("depth", "family_places"), [(1, 1), (8, 1), (8, 3), (20, 20)])
-def test_lists_are_the_best_of_all_ranked_pairs(queries_and_batch, sensitive, depth, family_places):
+def test_lists_are_the_best_of_all_ranked_pairs(queries_and_batch, sensitivity, depth, family_places):
     queries, batch = queries_and_batch
-    everything = rank(queries, batch, sensitive=sensitive, depth=len(batch), family_places=len(batch))
-    lists = rank(queries, batch, sensitive=sensitive, depth=depth, family_places=family_places)
+    everything = rank(queries, batch, sensitivity=sensitivity, depth=len(batch), family_places=len(batch))
+    lists = rank(queries, batch, sensitivity=sensitivity, depth=depth, family_places=family_places)
     assert lists == best_candidates(everything, depth, family_places)
 
 
@@ -53,18 +53,21 @@ def test_a_list_does_not_depend_on_the_other_queries(queries_and_batch):
 def test_sliced_and_large_string_arrays_are_read_right(queries_and_batch):
     queries, batch = queries_and_batch
     sliced = pa.array(["MKV", *queries, "WW"], pa.large_string()).slice(1, len(queries))
-    settings = {"sensitive": False, "depth": 30, "family_places": 30, "exclude_identical": False}
+    settings = {"sensitivity": Sensitivity.FAST, "depth": 30, "family_places": 30, "exclude_identical": False}
     ranker = Ranker(sliced, hashes_of(queries), block_residues=5000, **settings)
     ranker.scan(batch.set_column(2, "sequence", batch["sequence"].cast(pa.large_string())))
     assert ranker.candidates() == rank(queries, batch)
 
 
-@pytest.mark.parametrize(("sensitive", "substitutions"), [(False, 0.35), (True, 0.55)])
-def test_relatives_are_found_and_come_first(sensitive, substitutions):
+@pytest.mark.parametrize(
+    ("sensitivity", "substitutions"),
+    [(Sensitivity.FAST, 0.35), (Sensitivity.SENSITIVE, 0.55), (Sensitivity.DEEP, 0.65)],
+)
+def test_relatives_are_found_and_come_first(sensitivity, substitutions):
     rng = random.Random(3)
     queries = [protein(rng, 300) for _ in range(200)]
     relatives = [mutant(rng, query, substitutions, indels=3) for query in queries]
-    best = rank(queries, batch_of(relatives), sensitive=sensitive, depth=1)
+    best = rank(queries, batch_of(relatives), sensitivity=sensitivity, depth=1)
     assert (hashes_of(relatives)[best["query"].to_numpy()] == best["target"].to_numpy()).sum() >= 196
 
 

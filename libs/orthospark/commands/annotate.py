@@ -21,7 +21,7 @@ from orthospark.pipeline.annotate.flow import Flow
 from orthospark.pipeline.annotate.protein_tables import is_table, proteomes_in
 from orthospark.pipeline.annotate.proteome import Failures, Request, UsersFiles
 from orthospark.pipeline.genes.finding import check_choices
-from orthospark.pipeline.genes.of_files import GeneFinder
+from orthospark.pipeline.genes.of_files import GeneFiles
 from orthospark.pipeline.reference import Reference
 from orthospark.registry.local import follow_move
 from orthospark.results.files import layout
@@ -102,11 +102,11 @@ def annotate(
         key = provenance.run_key(read, asked, msgspec.to_builtins(sample))
         claim(folders[sample.name], key, overwrite=overwrite)
 
-    failures, finders = Failures(is_batch=len(wanted) > 1), dict[str, GeneFinder]()
+    failures, finders = Failures(is_batch=len(wanted) > 1), dict[str, GeneFiles]()
 
     def request(scratch: str, sample: Sample) -> Request:
         if sample.is_nucleotides:
-            finder = finders[sample.name] = GeneFinder(sample, mkdtemp(dir=scratch), reference, settings)
+            finder = finders[sample.name] = GeneFiles(sample, mkdtemp(dir=scratch), reference, settings)
             with stages.stage("genes", sample.name):
                 sample = changed(sample, fasta=finder.write_proteins())
         return Request(sample.name, folders[sample.name], _files_of(sample), sample.taxon, consensus, hits, existing)

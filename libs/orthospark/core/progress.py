@@ -11,6 +11,15 @@ log = logging.getLogger("orthospark")
 REPORT_SECONDS = 30  # between two signs of life within a stage
 
 
+def time_left(share: float, seconds: float) -> str:
+    """From the share of some work that is done, and how long that took."""
+    if not share:
+        return "no estimate yet"
+    left = seconds * (1 - share) / share
+    amount = f"{left:.0f} s" if left < 90 else f"{left / 60:.0f} min" if left < 5400 else f"{left / 3600:.1f} h"
+    return f"about {amount} left"
+
+
 class Stages:
     """Times named stages. A stage that runs once per wave adds up."""
 

@@ -17,6 +17,14 @@ class Tier(IntEnum):
     UNLABELLED = 2
 
 
+class Role(IntEnum):
+    """How much of an annotation's search a reference sequence gets."""
+
+    REPRESENTATIVE = 0  # it stands for its orthogroup in the deep pass too
+    MEMBER = 1
+    REDUNDANT = 2  # several near-identical sequences have its labels, so only its own copy finds it
+
+
 class Verdict(IntEnum):
     """What became of a scored term."""
 

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from orthospark.core.arrays import rows_of
+from orthospark.search.bias import BIAS_UNIT, measure_bias
 from orthospark.search.candidates import ALIGNMENTS
 from orthospark.search.scoring import (
-    BIAS_UNIT,
     BLOSUM62,
     GAP_EXTEND,
     GAP_OPEN,
@@ -17,7 +17,6 @@ from orthospark.search.scoring import (
     Sequences,
     build_profile,
     letters_of,
-    measure_bias,
     profile_size,
     sequence_at,
     sequences_of,
@@ -63,12 +62,11 @@ class _Room(NamedTuple):
     cells: np.ndarray  # the band's scores, row by row, after a row of zeros
     gaps: np.ndarray  # for each diagonal, the best score that ends in a gap in the target
     profile: np.ndarray
-    bias: np.ndarray
-    by_letter: np.ndarray
 
 
 class _Pair(NamedTuple):
     query: np.ndarray
+    bias: np.ndarray  # of the query
     target: np.ndarray
     profile: np.ndarray
     stride: int
@@ -110,24 +108,24 @@ def align(queries: pa.Array, batch: pa.RecordBatch, pairs: pa.Table) -> pa.Table
         query_lengths, target_lengths = np.diff(query_text.offsets)[query], np.diff(target_text.offsets)[target]
         longest = int(max(query_lengths.max(), target_lengths.max()))
         small = np.minimum(query_lengths, target_lengths) * int(BLOSUM62.max()) + LANES < np.iinfo(np.int16).max
+        biases = Sequences(measure_bias(query_text), query_text.offsets)
         for chosen, cell in ((small, np.int16), (~small, np.int32)):
             if chosen.any():
-                room = _new_room(longest, cell)
-                _align_pairs(query_text, target_text, query, target, bands, np.flatnonzero(chosen), room, results)
+                room, rows = _new_room(longest, cell), np.flatnonzero(chosen)
+                _align_pairs(query_text, biases, target_text, query, target, bands, rows, room, results)
     return pa.table([np.ascontiguousarray(results[name]) for name in ALIGNMENTS.names], schema=ALIGNMENTS)
 
 
 def _new_room(longest: int, cell: type) -> _Room:
     cells: np.ndarray = np.empty(_MOST_CELLS + _WIDEST, cell)  # only the pages that are touched cost anything
     profile = np.empty(profile_size(TABLE_SIZE, longest), np.int8)
-    return _Room(
-        cells, np.empty(_WIDEST + LANES, cell), profile, np.empty(longest, np.int8), np.empty(TABLE_SIZE, np.int16)
-    )
+    return _Room(cells, np.empty(_WIDEST + LANES, cell), profile)
 
 
 @kernel
 def _align_pairs(
     queries: Sequences,
+    biases: Sequences,
     targets: Sequences,
     query: np.ndarray,
     target: np.ndarray,
@@ -139,9 +137,8 @@ def _align_pairs(
     for index in chosen:
         text = sequence_at(targets, target[index])
         stride = build_profile(text, BLOSUM62, _LETTERS, room.profile)
-        _align_pair(
-            _Pair(sequence_at(queries, query[index]), text, room.profile, stride), bands[index], room, results[index]
-        )
+        residues, bias = sequence_at(queries, query[index]), sequence_at(biases, query[index])
+        _align_pair(_Pair(residues, bias, text, room.profile, stride), bands[index], room, results[index])
 
 
 @step
@@ -223,7 +220,6 @@ def _trace(pair: _Pair, band: _Band, room: _Room, result: np.record) -> tuple[in
     cell = _find_cell(room.cells, score)
     row, diagonal = band.top + cell // band.width - 1, band.low + cell % band.width
     result.query_end, result.target_end = row + 1, row + diagonal + 1
-    measure_bias(pair.query, band.top, row + 1, room.bias, np.int64(0), room.by_letter)
     low = high = diagonal
     matched = identities = gap_opens = gap_columns = stretch = corrected = dip = 0
     while score > 0:
@@ -231,7 +227,7 @@ def _trace(pair: _Pair, band: _Band, room: _Room, result: np.record) -> tuple[in
         gain = at(BLOSUM62, ours * TABLE_SIZE + theirs)
         if at(room.cells, cell - band.width) + gain == score:
             matched, identities = matched + 1, identities + (ours == theirs)
-            stretch = max(stretch + gain * BIAS_UNIT - at(room.bias, row), 0)
+            stretch = max(stretch + gain * BIAS_UNIT - at(pair.bias, row), 0)
             corrected = max(corrected, stretch)
             row, cell, score = row - 1, cell - band.width, score - gain
         else:

@@ -1,5 +1,7 @@
 """The tables that the search hands on, and the rule by which candidate lists are cut and merged."""
 
+from enum import Enum, auto
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,6 +34,14 @@ ALIGNMENTS = pa.schema(
         "target_length",
     )
 )
+
+
+class Sensitivity(Enum):
+    """Each level has seeds of its own."""
+
+    FAST = auto()
+    SENSITIVE = auto()
+    DEEP = auto()
 
 
 def list_depth(max_hits: int) -> int:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from orthospark.search.bias import BIAS_UNIT
 from orthospark.search.index import BLOCK, Index
 from orthospark.search.scoring import (
-    BIAS_UNIT,
     BLOSUM62,
     GAP_OPEN,
     PROFILE_MARGIN,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthospark.search.scoring import LETTER_BITS, Sequences, measure_bias, sequence_at
+from orthospark.search.scoring import LETTER_BITS, Sequences, sequence_at
 from orthospark.search.seeds import (
     NO_SEED,
     SHAPE_BITS,
@@ -49,8 +49,11 @@ class Index(NamedTuple):
     table: Table
 
 
-def build_index(queries: Sequences, first: int, last: int, scheme: Scheme) -> Index:
-    """Index queries `first` to `last`, whose slots must take less than 2**POSITION_BITS bytes."""
+def build_index(queries: Sequences, own_bias: np.ndarray, first: int, last: int, scheme: Scheme) -> Index:
+    """Index queries `first` to `last`, whose slots must take less than 2**POSITION_BITS bytes.
+
+    `own_bias` is from `measure_bias`.
+    """
     block = Sequences(queries.text, queries.offsets[first : last + 1])
     slots = slot_sizes(block)
     starts = LANES + np.concatenate([[0], np.cumsum(slots)])
@@ -58,7 +61,7 @@ def build_index(queries: Sequences, first: int, last: int, scheme: Scheme) -> In
     bias = np.zeros(len(strip.codes), np.int8)
     seeds = np.empty(len(strip.codes) * len(scheme.patterns), np.uint32)
     scratch = np.zeros(TABLE_SIZE, np.int16), np.zeros((_RECENT, 2), np.int64)
-    count = _collect_seeds(block, starts, scheme, strip, bias, seeds, *scratch)
+    count = _collect_seeds(block, own_bias, starts, scheme, strip, bias, seeds, *scratch)
 
     size = 1 << max(count, 1024).bit_length()
     table = Table(
@@ -77,6 +80,7 @@ def build_index(queries: Sequences, first: int, last: int, scheme: Scheme) -> In
 @kernel
 def _collect_seeds(
     queries: Sequences,
+    own_bias: np.ndarray,
     starts: np.ndarray,
     scheme: Scheme,
     strip: Strip,
@@ -89,7 +93,8 @@ def _collect_seeds(
     lay_out(queries, count, len(starts) - 1, starts, strip)
     for query in range(len(starts) - 1):
         text, start = sequence_at(queries, query), starts[query]
-        measure_bias(text, 0, len(text), bias, start, by_letter)
+        for row in range(len(text)):
+            store(bias, start + row, at(own_bias, at(queries.offsets, query) + row))
         for window, limit in _LOW_COMPLEXITY:
             _mask_low_complexity(text, window, limit, strip.merits[start:], by_letter)
         end = pick_seeds(strip, start, len(text), scheme, seeds, count)

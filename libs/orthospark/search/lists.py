@@ -14,10 +14,14 @@ import pyarrow.compute as pc
 from orthospark.core import arrays
 from orthospark.core.schemas import Tier
 from orthospark.core.settings import Settings
-from orthospark.search.candidates import ALIGNMENTS, CANDIDATES, best_candidates, list_depth
+from orthospark.search.candidates import ALIGNMENTS, CANDIDATES, Sensitivity, best_candidates, list_depth
 
 # Raise it whenever the kernels would rank or align a pair differently: stored lists are then searched afresh.
-SEARCH_VERSION = 1
+SEARCH_VERSION = 2
+
+# A query has a list for each tier. Without a close labelled candidate it has one more, of all tiers' representatives.
+DEEP = len(Tier)
+LIST_KINDS = (*Tier, DEEP)  # the values of a list's `tier`
 
 LISTS = pa.schema([*CANDIDATES, ("tier", pa.int8()), ("withdrawn", pa.bool_())])
 PAIR = ["query", "tier", "target"]
@@ -26,6 +30,7 @@ ALIGNED = pa.schema([*(LISTS.field(name) for name in PAIR), *ALIGNMENTS])
 _FAMILY_PLACES = 3
 _SPARE_FAMILY_PLACES = 3
 _SPARE_DEPTH = 20
+_CLOSE_RANK_SCORE = 130  # about 55 bits
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,16 @@ class Policy:
     def of(cls, settings: Settings, *, exclude_identical: bool) -> Policy:
         """For annotation by any method."""
         return cls(max(settings.search.max_hits, settings.paper.neighbours), exclude_identical=exclude_identical)
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether there is a deep pass."""
+        return self.for_annotation or self.sensitive
+
+    def sensitivity(self, tier: int) -> Sensitivity:
+        if tier == DEEP:
+            return Sensitivity.DEEP
+        return Sensitivity.SENSITIVE if self.sensitive or tier == Tier.EXPERIMENTAL else Sensitivity.FAST
 
     @property
     def used(self) -> tuple[int, int]:
@@ -71,13 +86,28 @@ def of_tier(table: pa.Table, tier: int) -> pa.Table:
 def merged(parts: list[pa.Table], depth: int, family_places: int) -> pa.Table:
     """Partial LISTS as one, sorted by tier, query and rank."""
     table = pa.concat_tables([LISTS.empty_table(), *parts])
-    return pa.concat_tables(best_candidates(of_tier(table, tier), depth, family_places) for tier in Tier)
+    return pa.concat_tables(best_candidates(of_tier(table, tier), depth, family_places) for tier in LIST_KINDS)
 
 
 def in_use(lists: pa.Table, policy: Policy) -> pa.Table:
-    if policy.used == policy.kept:
-        return lists
-    return merged([lists.filter(pc.invert(lists["withdrawn"]))], *policy.used)
+    """The entries that are aligned. A target that two passes found counts once, in its tier."""
+    if policy.used != policy.kept:
+        lists = merged([lists.filter(pc.invert(lists["withdrawn"]))], *policy.used)
+    is_deep, keys = lists["tier"].to_numpy() == DEEP, entry_keys(lists["target"].to_numpy(), _queries_of(lists))
+    is_rival = ~is_deep & np.isin(_queries_of(lists), _queries_of(lists)[is_deep], kind="table")
+    is_deep[is_deep] = np.isin(keys[is_deep], keys[is_rival])
+    return lists.filter(~is_deep) if is_deep.any() else lists
+
+
+def remote(lists: pa.Table, queries: np.ndarray) -> np.ndarray:
+    """Those of the queries that get the deep pass."""
+    is_close = (lists["tier"].to_numpy() < Tier.UNLABELLED) & (lists["rank_score"].to_numpy() >= _CLOSE_RANK_SCORE)
+    close = _queries_of(lists)[is_close & ~lists["withdrawn"].to_numpy()]
+    return queries[np.isin(queries, close, invert=True, kind="table")]
+
+
+def _queries_of(lists: pa.Table) -> np.ndarray:
+    return lists["query"].to_numpy().astype(np.int64)
 
 
 def with_withdrawals(lists: pa.Table, present: np.ndarray) -> pa.Table:

@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from orthospark.core.arrays import rows_of
-from orthospark.search.candidates import CANDIDATES
+from orthospark.search.bias import measure_bias
+from orthospark.search.candidates import CANDIDATES, Sensitivity
 from orthospark.search.extension import PROFILE_ROWS, profile_target, rank_limit, rank_pair
 from orthospark.search.index import POSITION_BITS, Index, Probes, build_index, look_up_seeds, new_probes
 from orthospark.search.matches import Cursor, Matches, gather_pairs, new_matches, refill
 from orthospark.search.scoring import Sequences, pack_band, profile_size, sequence_at, sequences_of
 from orthospark.search.seeds import (
-    FAST,
-    SENSITIVE,
+    SCHEMES,
     UNKNOWN_IN_TARGET,
     Scheme,
     Strip,
@@ -68,7 +68,7 @@ class Ranker:
         queries: pa.Array,
         query_hashes: np.ndarray,
         *,
-        sensitive: bool,
+        sensitivity: Sensitivity,
         depth: int,
         family_places: int,
         exclude_identical: bool,
@@ -76,11 +76,12 @@ class Ranker:
         hidden: np.ndarray | None = None,
     ) -> None:
         """`hidden` has a range for each query, from and before. Targets whose `place` lies in it are passed over."""
-        self._scheme = SENSITIVE if sensitive else FAST
+        self._scheme = SCHEMES[sensitivity]
         self._exclude_identical = exclude_identical
         sequences = sequences_of(queries)
         _, cuts = _cut(sequences, min(block_residues, _LARGEST_BLOCK))
-        indexes = [build_index(sequences, first, last, self._scheme) for first, last in pairwise(cuts.tolist())]
+        bias = measure_bias(sequences)
+        indexes = [build_index(sequences, bias, first, last, self._scheme) for first, last in pairwise(cuts.tolist())]
         self._blocks = [(index, new_matches(index)) for index in indexes]
         self._lists = _Lists(
             np.zeros((len(queries), depth), _CANDIDATE),
@@ -91,16 +92,18 @@ class Ranker:
             family_places,
         )
 
-    def scan(self, batch: pa.RecordBatch) -> None:
-        """Rank targets, given as `hash`, `family` and `sequence`, none of which has been scanned before."""
-        if batch.num_rows == 0:
-            return
-        targets = _prepare(batch, self._scheme)
-        for index, matches in self._blocks:
-            _scan(index, self._scheme, targets, matches, self._lists)
-        if not self._exclude_identical:
-            copies = rows_of(self._lists.query_hashes, batch["hash"])
-            _offer_copies(copies, targets.hashes, targets.families, self._lists)
+    def scan(self, batch: pa.RecordBatch, compared: np.ndarray | None = None) -> None:
+        """Rank targets, given as `hash`, `family` and `sequence`, none of which has been scanned before.
+
+        Those that the mask `compared` leaves out are found only by a query with the same sequence.
+        """
+        wanted = batch if compared is None or compared.all() else batch.filter(compared)
+        if wanted.num_rows:
+            targets = _prepare(wanted, self._scheme)
+            for index, matches in self._blocks:
+                _scan(index, self._scheme, targets, matches, self._lists)
+        if batch.num_rows and not self._exclude_identical:
+            _offer_copies(rows_of(self._lists.query_hashes, batch["hash"]), *_keys_of(batch), self._lists)
 
     def candidates(self) -> pa.Table:
         """The lists so far, in the order of `best_candidates`."""
@@ -110,9 +113,13 @@ class Ranker:
         return pa.table([query, *(rows[name][used] for name in CANDIDATES.names[1:])], schema=CANDIDATES)
 
 
+def _keys_of(batch: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
+    return np.array(batch["hash"], np.int64), np.array(batch["family"], np.int64)
+
+
 def _prepare(batch: pa.RecordBatch, scheme: Scheme) -> _Batch:
     sequences = sequences_of(batch["sequence"])
-    hashes, families = (np.array(batch[name].to_numpy(), np.int64) for name in ("hash", "family"))
+    hashes, families = _keys_of(batch)
     places = np.array(batch["place"] if "place" in batch.schema.names else np.zeros(len(batch)), np.int32)
     starts, tiles = _cut(sequences, _TILE)
     room = int(np.diff(starts[tiles]).max())

@@ -1,4 +1,4 @@
-"""What ranking and alignment share: sequences as bytes, BLOSUM62, score profiles, composition bias and bands.
+"""What ranking and alignment share: sequences as bytes, BLOSUM62, score profiles and bands.
 
 Throughout, a *letter* is the low five bits of a residue's ASCII code, a *row* is a position in the query, a *column* a
 position in the target, and a *diagonal* is column minus row.
@@ -18,13 +18,9 @@ GAP_OPEN = 11
 GAP_EXTEND = 1
 LETTER_BITS = TABLE_SIZE - 1
 PROFILE_MARGIN = 2 * LANES
-BIAS_UNIT = 8  # biases are in eighths of a point
 
-_BIAS_REACH = 20
-_MILD_BIAS = BIAS_UNIT  # what lies beyond this counts twice: scores over few letters also vary more
 _SPREAD_BITS = 12
 _ORDER = "ARNDCQEGHILKMFPSTWYVBZX"
-_PERCENT = (8.3, 5.5, 4.1, 5.5, 1.4, 3.9, 6.7, 7.1, 2.3, 5.9, 9.7, 5.8, 2.4, 3.9, 4.7, 6.6, 5.3, 1.1, 2.9, 6.9)
 
 
 def letters_of(residues: str) -> np.ndarray:
@@ -41,8 +37,6 @@ def _blosum62() -> np.ndarray:
 
 
 BLOSUM62 = _blosum62()
-# How much better two letters score than the second does against Swiss-Prot's average residue.
-_EXCESS = np.rint(BIAS_UNIT * (BLOSUM62 - np.dot(_PERCENT, BLOSUM62[letters_of(_ORDER[:20])]) / 100)).astype(np.int16)
 
 
 class Sequences(NamedTuple):
@@ -94,27 +88,6 @@ def translate(text: np.ndarray, table: np.ndarray, out: np.ndarray, start: int) 
     for chunk in range(0, len(text), TABLE_SIZE):
         position = min(chunk, len(text) - TABLE_SIZE)
         store(out, start + position, look_up(load32(table, 0), load32(text, position) & LETTER_BITS))
-
-
-@step
-def measure_bias(text: np.ndarray, first: int, last: int, bias: np.ndarray, start: int, sums: np.ndarray) -> None:
-    """For residues `first` to `last`, how much better each scores against its neighbours than against average ones.
-
-    A match owes that much of its score to the local composition. The values go to `bias[start + row]`.
-    """
-    window = filled(load32(_EXCESS, 0), 0)
-    for row in range(max(0, first - _BIAS_REACH - 1), min(len(text), first + _BIAS_REACH)):
-        window = window + load32(_EXCESS, (at(text, row) & LETTER_BITS) * TABLE_SIZE)
-    for row in range(first, last):
-        if row + _BIAS_REACH < len(text):
-            window = window + load32(_EXCESS, (at(text, row + _BIAS_REACH) & LETTER_BITS) * TABLE_SIZE)
-        if row > _BIAS_REACH:
-            window = window - load32(_EXCESS, (at(text, row - _BIAS_REACH - 1) & LETTER_BITS) * TABLE_SIZE)
-        store(sums, 0, window)
-        letter = at(text, row) & LETTER_BITS
-        others = at(sums, letter) - at(_EXCESS, letter * TABLE_SIZE + letter)
-        excess = (others + _BIAS_REACH) // (2 * _BIAS_REACH)
-        store(bias, start + row, min(excess + max(excess - _MILD_BIAS, 0), 127))
 
 
 @step

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orthospark.search.candidates import Sensitivity
 from orthospark.search.scoring import Sequences, letters_of, sequence_at, translate
 from orthospark.search.simd import (
     LANES,
@@ -48,7 +49,7 @@ UNKNOWN_IN_TARGET = len(GROUPS) << MEMBER_BITS
 UNKNOWN_IN_QUERY = (len(GROUPS) + 1) << MEMBER_BITS  # another group, so that unknown residues never match
 NO_SEED = -128  # the merit of a residue that no seed may hold
 
-_SHORTEST_SHAPE = 8
+_SHORTEST_SHAPE = 7
 # A short sequence has few seeds and costs little, so the merit that they need falls with its length.
 _FULL_LENGTH, _RESIDUES_PER_POINT = 360, 24
 _MIXER = 0x5851F42D4C957F2D
@@ -76,6 +77,9 @@ def _scheme(least_merits: dict[str, int], least_likeness: int) -> Scheme:
 
 FAST = _scheme({"11101100101": 37, "101111011": 36, "101100010111": 36}, least_likeness=32)
 SENSITIVE = _scheme({"1101010011": 29, "10011111": 29, "100011011001": 29, "110011000000101": 29}, least_likeness=29)
+_DEEP_SHAPES = ("11010011", "1101000101", "1110101", "110001001001", "10110011", "11001000011", "10101000111")
+DEEP = _scheme(dict.fromkeys(_DEEP_SHAPES, 25), least_likeness=28)
+SCHEMES = {Sensitivity.FAST: FAST, Sensitivity.SENSITIVE: SENSITIVE, Sensitivity.DEEP: DEEP}
 
 
 def code_table(unknown: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Reading a partition of a Delta table with pyarrow, and refusing one that is not what was written."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,9 @@ from orthospark.core.schemas import DONORS
 from orthospark.store import checksums
 from orthospark.store.manifest import Contents, Shard
 
-SEQUENCES = pa.schema([*DONORS, ("family", pa.int64()), ("length", pa.int32()), ("sequence", pa.string())])
+SEQUENCES = pa.schema(
+    [*DONORS, ("family", pa.int64()), ("role", pa.int8()), ("length", pa.int32()), ("sequence", pa.string())]
+)
 _BATCH_ROWS = 32_768
 
 
@@ -39,13 +41,14 @@ class Partition:
     folder: str
     files: tuple[DataFile, ...]
 
-    def batches(self, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    def batches(self, columns: list[str] | None = None, optional: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
+        """The `optional` columns are added where the files have them."""
         for file in self.files:
             with opened(file) as parquet:
-                count = 0
-                for batch in parquet.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+                count, names = 0, columns and [*columns, *(n for n in optional if n in parquet.schema_arrow.names)]
+                for batch in parquet.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
                     count += len(batch)
-                    yield _in_plain_types(batch.select(columns) if columns else batch)
+                    yield _in_plain_types(batch.select(names) if names else batch)
                 if count != parquet.metadata.num_rows:
                     raise DamageError(f"only {count:,} of its rows can be read", file.path)
 

@@ -23,6 +23,7 @@ from orthospark.pipeline.annotate.proteome import stretches
 from orthospark.pipeline.blocks import Tables
 from orthospark.pipeline.embeddings import as_vectors
 from orthospark.pipeline.search.tiers import valid_rows
+from orthospark.pipeline.task_progress import reported
 from orthospark.prediction.features import VETOED, candidates
 from orthospark.prediction.methods import specification_of
 from orthospark.prediction.predict import predict
@@ -57,7 +58,8 @@ class Scorer:
         found = []
         for name, start, stop in stretches(proteins) if mergers else [("", 0, len(proteins))]:
             outside = _outside_by_row(part, name, start, near) if name in mergers else SUPPORT.empty_table()
-            found += [self._predict(each, metadata, mergers.get(name), outside) for each in _slices(near, start, stop)]
+            slices = reported(list(_slices(near, start, stop)))
+            found += [self._predict(each, metadata, mergers.get(name), outside) for each in slices]
         tables = {name: pa.concat_tables(each[name] for each in found).combine_chunks() for name in (found or [{}])[0]}
         numbered = arrays.replaced(proteins, record=np.arange(len(proteins), dtype=np.int32))
         return of_rows(

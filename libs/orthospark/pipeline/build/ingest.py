@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -13,6 +13,7 @@ from orthospark.core.schemas import Tier
 from orthospark.evidence.groups import summarise_groups
 from orthospark.go.ontology import Ontology
 from orthospark.pipeline.build.labels import LabelCodec
+from orthospark.pipeline.build.redundancy import families_and_roles
 from orthospark.pipeline.build.staging import Staging
 from orthospark.pipeline.tasks import slots
 
@@ -24,9 +25,6 @@ _NAMES = ["description", "symbol", "ec"]
 _SHARD_RESIDUES = {Tier.EXPERIMENTAL: 2_000_000, Tier.LABELLED: 8_000_000, Tier.UNLABELLED: 8_000_000}
 _MOST_SHARDS = 4096
 _MEMBERS_PER_BUCKET = 200_000
-_COUNTING_STRIDE = 8  # words are counted in one sequence of so many
-_MANY_COPIES = 96  # sequences that share a sketched word
-_SHARED_WORDS = 4  # of a sketch's 16: a near-copy has more of its cluster's words, and a mere homologue fewer
 
 
 def named_genes(staging: Staging) -> DataFrame:
@@ -93,26 +91,6 @@ def worth_searching(donors: DataFrame) -> DataFrame:
     return donors.where(labelled | F.col("spared")).unionByName(doubtful.join(useful, "hash", "left_semi"))
 
 
-def with_families(donors: DataFrame) -> DataFrame:
-    """Add `family`, which near-copies share: the sequence's MinHash.
-
-    Among thousands of near-copies, mutations alone yield dozens of MinHashes, enough to fill a list of hits. So
-    sequences that are linked through words which many share all take the lowest of those words instead.
-    """
-    words = donors.select("hash", F.explode("sketch").alias("word"))
-    word_counts = words.where(F.pmod("hash", F.lit(_COUNTING_STRIDE)) == 0).groupBy("word").count()
-    clusters = (
-        words.join(word_counts.where(F.col("count") * _COUNTING_STRIDE >= _MANY_COPIES), "word", "left_semi")
-        .withColumn("shared_words", F.count("word").over(Window.partitionBy("hash")))
-        .where(F.col("shared_words") >= _SHARED_WORDS)
-        .withColumn("own_lowest", F.min("word").over(Window.partitionBy("hash")))
-        .withColumn("linked_lowest", F.min("own_lowest").over(Window.partitionBy("word")))
-        .groupBy("hash")
-        .agg(F.min("linked_lowest").alias("cluster"))
-    )
-    return donors.join(clusters, "hash", "left").withColumn("family", F.coalesce("cluster", F.element_at("sketch", 1)))
-
-
 def sharded_sequences(staging: Staging, donors: DataFrame, shards: int) -> DataFrame:
     """The `sequences` table, each shard within one partition. With `shards` 0, their number follows the size."""
     residues = {row[0]: row[1] for row in donors.groupBy("tier").agg(F.sum("length")).collect()}
@@ -120,13 +98,14 @@ def sharded_sequences(staging: Staging, donors: DataFrame, shards: int) -> DataF
     counts = [shards or needed.get(tier, 1) for tier in Tier]
     sequences = staging.table("sequences").select("hash", "sequence")
     return (
-        with_families(donors)
+        donors.drop("sketch")
+        .join(families_and_roles(donors), "hash", "inner")
         .join(sequences, "hash", "inner")
         .dropDuplicates(["hash"])  # the rows of equal sequences are equal
         .withColumn(
             "shard", F.concat_ws("-", "tier", _hash_range("hash", F.get(F.lit(counts), F.col("tier").cast("int"))))
         )
-        .select(*schemas.DONORS.names, "family", "length", "sequence", "shard")
+        .select(*schemas.DONORS.names, "family", "role", "length", "sequence", "shard")
         .repartition(max(slots(donors.sparkSession), sum(counts) // 4), "shard")
     )
 

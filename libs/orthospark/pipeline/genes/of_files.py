@@ -4,8 +4,8 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
 
 import msgspec
 import pyarrow as pa
@@ -32,17 +32,19 @@ from orthospark.results.exports import named
 from orthospark.results.exports.selection import Choice, owner_names, select
 from orthospark.results.files import layout, tsv
 from orthospark.results.files.folder import write_run
-from orthospark.results.files.reading import ResultFolder
+from orthospark.results.files.reading import ResultFolder, ResultRange
 
 type Found = Iterator[tuple[list[CodingSequence], list[RecordSummary]]]
 
 _RECORD_COLUMNS = ("record", "length", "proteins", "notes")
+_COPIED = (layout.FOUND_PROTEINS, layout.RECORDS)
+_GENES_PER_PIECE = 10_000  # whose models are held at once, unless they come as one wave or one genome
 _NO_FRAME = f"no reading frame has a hit, or {LEAST_WITHOUT_HIT} residues"
 _CONTIG_BASES_PER_CORE = 10_000_000  # in a wave
 
 
 @dataclass
-class GeneFinder:
+class GeneFiles:
     """Keeps one sample's files in a local `scratch` folder until its proteins are annotated."""
 
     sample: Sample
@@ -50,18 +52,20 @@ class GeneFinder:
     reference: Reference
     settings: Settings
     _note: str = ""
+    _starts: list[int] = field(default_factory=lambda: [0])  # the first protein of each piece of GFF3, and their number
 
     def write_proteins(self) -> str:
         """Find the genes, and return the FASTA file of their proteins."""
         taken, codes, records = set[str](), Counter[int | None](), 0
         with ExitStack() as opened:
-            fasta, gff3, table = (opened.enter_context(files.create(self._path(n))) for n in layout.OF_NUCLEOTIDES)
-            gff3.write(writing.GFF3_HEADER.encode())
+            fasta, table = (opened.enter_context(files.create(self._path(name))) for name in _COPIED)
             sheet = tsv.Sheet(table, _RECORD_COLUMNS)
-            for found, summaries in self._found():
-                genes = [writing.with_distinct_id(gene, taken) for gene in found]
+            for piece in tasks.in_batches(self._found(), _GENES_PER_PIECE, lambda found: len(found[0])):
+                genes = [writing.with_distinct_id(gene, taken) for found, _ in piece for gene in found]
+                summaries = [summary for _, own in piece for summary in own]
                 fasta.write("".join(map(writing.fasta_entry, genes)).encode())
-                gff3.write("".join(writing.gff3_rows(genes)).encode())
+                files.write_bytes(self._path(f"{len(self._starts)}.gff3"), "".join(writing.gff3_rows(genes)).encode())
+                self._starts.append(self._starts[-1] + len(genes))
                 sheet.write(_summary_columns(summaries))
                 codes.update(gene.code for gene in genes if gene.residues)
                 records += len(summaries)
@@ -79,14 +83,21 @@ class GeneFinder:
         if self.sample.kind == CONTIGS and run.organism and is_eukaryote(self.reference.metadata, run.organism.taxon):
             notes.append(f"the hits point to {run.organism.name}; {FOR_EUKARYOTES}")
             log.warning("%s: %s", self.sample.name, notes[-1])
-        rows = select(result, owner_names(result, None), Choice(None, False, False, None, None))
         with files.create(files.join(out, layout.GENES)) as stream:
-            for piece in named.gff3([rows], self._path(layout.GENES), ["protein_id"]):
-                stream.write(piece)
-        for name in (layout.FOUND_PROTEINS, layout.RECORDS):
+            stream.write(writing.GFF3_HEADER.encode())
+            for text in self._named_models(result):
+                stream.write(text)
+        for name in _COPIED:
             with files.open_bytes(self._path(name)) as source, files.create(files.join(out, name)) as stream:
                 shutil.copyfileobj(source, stream)
         write_run(out, msgspec.structs.replace(run, notes=[*notes, *run.notes]))
+
+    def _named_models(self, result: ResultFolder) -> Iterator[bytes]:
+        for number, (start, stop) in enumerate(pairwise(self._starts), 1):
+            if files.info(path := self._path(f"{number}.gff3")).size:
+                own = ResultRange(result, start, stop)
+                rows = select(own, owner_names(own, None), Choice(None, False, False, None, None))
+                yield from named.gff3([rows], path, ["protein_id"])
 
     def _path(self, name: str) -> str:
         return files.join(self.scratch, name)

@@ -1,6 +1,6 @@
 """What a task of the search does with its shards. Kernels are imported late, for the driver never runs them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from orthospark.core import arrays
-from orthospark.core.schemas import Tier
+from orthospark.core.schemas import Role
 from orthospark.pipeline.parts import Numbered
+from orthospark.pipeline.task_progress import reported
 from orthospark.search import hits, lists
 from orthospark.search.candidates import CANDIDATES
 from orthospark.search.lists import Policy
@@ -32,15 +33,12 @@ class Hiding(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """One task's part of a pass over the reference: some shards of one tier, for a share of the wave's queries."""
+    """One task's part of a pass over the reference: some shards, for a share of the wave's queries."""
 
+    tier: int  # one of LIST_KINDS
     shards: Sequence[StoredShard]
     share: int = 0
     shares: int = 1
-
-    @property
-    def tier(self) -> Tier:
-        return Tier(self.shards[0].tier)
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ class Scan:
         ranker = Ranker(
             arrays.whole(queries["sequence"]),
             queries["hash"].to_numpy(),
-            sensitive=self.policy.sensitive or job.tier == Tier.EXPERIMENTAL,
+            sensitivity=self.policy.sensitivity(job.tier),
             depth=depth,
             family_places=family_places,
             exclude_identical=self.policy.exclude_identical,
@@ -89,9 +87,9 @@ class Scan:
             hidden=hiding.clades.ranges[arrays.rows_of(queries["hash"], hiding.hashes)] if hiding else None,
         )
         present, residues = [np.empty(0, np.int64)], 0
-        for shard in job.shards:
-            seen = _entries_within(self.seen, shard)
-            for batch in shard.partition.batches(["hash", "family", "sequence", *["taxon"] * bool(hiding)]):
+        for shard in reported(job.shards):
+            seen = self._seen_within(job, shard)
+            for batch in self._targets(job, shard, ["sequence", *["taxon"] * bool(hiding)]):
                 if hiding:
                     batch = batch.append_column("place", pa.array(hiding.clades.places_of(batch["taxon"].to_numpy())))
                 if self.seen:
@@ -99,21 +97,34 @@ class Scan:
                     ordered = np.sort(keys)  # which keeps the look-up in the cache
                     present.append(ordered[arrays.among(ordered, listed)])
                     batch = batch.filter(~arrays.among(keys, seen))
-                ranker.scan(batch)
-                residues += int(arrays.lengths(batch["sequence"]).sum())
+                compared = np.asarray(batch["compared"])
+                ranker.scan(batch, compared)
+                residues += int(arrays.lengths(batch["sequence"])[compared].sum())
         return ranker.candidates(), np.sort(np.concatenate(present)), residues
+
+    def _targets(self, job: Job, shard: StoredShard, columns: list[str]) -> Iterator[pa.RecordBatch]:
+        """The rows that the job's lists may hold, with their `hash`, `family` and whether they are `compared`."""
+        for batch in shard.partition.batches(["hash", "family", *columns], optional=["role"]):
+            roles = batch["role"] if "role" in batch.schema.names else pa.nulls(len(batch), pa.int8())
+            roles = roles.fill_null(Role.REPRESENTATIVE).to_numpy()  # an older release has none
+            skipped = (roles == Role.REDUNDANT) & self.policy.for_annotation
+            # With another family, a sequence is a new entry when it ceases to be skipped.
+            batch = batch.set_column(1, "family", pa.array(batch["family"].to_numpy() ^ skipped))
+            batch = batch.append_column("compared", pa.array(~skipped))
+            yield batch.filter(roles == Role.REPRESENTATIVE) if job.tier == lists.DEEP else batch
+
+    def _seen_within(self, job: Job, span: StoredShard) -> np.ndarray:
+        """The sorted entries of the earlier release that could be in this shard's lists."""
+        overlapping = [
+            shard
+            for shard in self.seen
+            if job.tier in (shard.tier, lists.DEEP)
+            and shard.first_hash <= span.last_hash
+            and span.first_hash <= shard.last_hash
+        ]
+        found = [entries_of(batch) for shard in overlapping for batch in self._targets(job, shard, [])]
+        return np.sort(np.concatenate([np.empty(0, np.int64), *found]))
 
 
 def entries_of(rows: pa.RecordBatch | pa.Table, hashes: str = "hash") -> np.ndarray:
     return lists.entry_keys(rows[hashes].to_numpy(), rows["family"].to_numpy())
-
-
-def _entries_within(shards: Sequence[StoredShard], span: StoredShard) -> np.ndarray:
-    """The sorted entries of those of another release's shards that overlap this one in its tier."""
-    overlapping = [
-        shard
-        for shard in shards
-        if shard.tier == span.tier and shard.first_hash <= span.last_hash and span.first_hash <= shard.last_hash
-    ]
-    found = [entries_of(batch) for shard in overlapping for batch in shard.partition.batches(["hash", "family"])]
-    return np.sort(np.concatenate([np.empty(0, np.int64), *found]))

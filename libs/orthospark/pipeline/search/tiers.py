@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +23,13 @@ from orthospark.search import lists
 from orthospark.search.lists import LISTS, Policy
 
 EARLIER = pa.schema({"query": pa.int32(), "release": pa.string()})  # the queries that have lists, and its attempt
+_DEEPENED = pa.schema({"query": pa.int32()})  # those of them whose lists include a deep one
 
 _TASK_RESIDUES = 1_000_000_000  # bounds what a failed task loses, and lets a long search show its progress
 _SMALL_RESIDUES = 200_000_000  # a single part ranks these itself sooner than Spark can run two more stages
 _INDEXING_COST = 12 * 400  # of a usual query, in residues of the reference that could be streamed instead
 
-type Choice = Callable[[Tables, Tier], np.ndarray]  # of a part's queries, for one tier
+type Choice = Callable[[Tables, int], np.ndarray]  # of a part's queries, for one of LIST_KINDS
 
 
 def valid_rows(proteins: pa.Table) -> np.ndarray:
@@ -57,18 +59,26 @@ class Search:
         if "earlier" not in parts.schemas:
             empty = {"earlier": EARLIER.empty_table(), "lists": LISTS.empty_table()}
             parts = parts.map(lambda _: empty, earlier=EARLIER, lists=LISTS)
-        parts, policy = parts.map(lambda _: {"work": WORK.empty_table()}, work=WORK), self.policy
+        parts, policy = parts.map(_started, work=WORK, deepened=_DEEPENED), self.policy
+        passes: list[Sequence[int]] = [list(Tier), [lists.DEEP]][: 1 + policy.is_deep]
         for old in older:
-            attempt = old.release.attempt
-            parts = self._rank(parts, partial(_searched_on, attempt), partial(_advanced, policy, attempt), old)
-        return self._rank(parts, partial(_pending, policy), partial(_completed, policy))
+            attempt, tiers = old.release.attempt, list(chain(*passes))
+            parts = self._rank(parts, tiers, partial(_searched_on, attempt), partial(_advanced, policy, attempt), old)
+        for tiers in passes:
+            parts = self._rank(parts, tiers, partial(_pending, policy), partial(_completed, policy, tiers))
+        return parts.without("deepened")
 
     def _rank(
-        self, parts: Parts, choose: Choice, merge: Callable[[Tables], pa.Table], old: Reference | None = None
+        self,
+        parts: Parts,
+        tiers: Sequence[int],
+        choose: Choice,
+        merge: Callable[[Tables], pa.Table],
+        old: Reference | None = None,
     ) -> Parts:
         is_small = parts.division.parts == 1 and self.reference.release.residues <= _SMALL_RESIDUES
         slots, policy = 1 if is_small else tasks.slots(self.reference.spark), self.policy
-        jobs = self._jobs(parts.division.proteins / parts.division.waves, slots)
+        jobs = self._jobs(tiers, parts.division.proteins / parts.division.waves, slots)
         scan = Scan(jobs, policy, self.settings.block_residues, self.hiding, old.shards if old else ())
         answers = {"ranked": RANKED, "present": ENTRIES, "scanned": WORK}
         ask, best = partial(_ask, jobs, choose, old is not None), partial(_best, policy)
@@ -79,17 +89,23 @@ class Search:
 
         return (parts.consult_in_place(service) if is_small else parts.consult(service)).map(merged).without(*answers)
 
-    def _jobs(self, queries: float, slots: int) -> list[Job]:
+    def _jobs(self, tiers: Sequence[int], queries: float, slots: int) -> list[Job]:
         """Each task indexes its queries and streams its shards; the one that costs less to repeat is not divided."""
         jobs = []
-        for shards in filter(None, map(self.reference.shards_of, reversed(Tier))):  # the small tier fills the end
+        for tier in reversed(tiers):  # the small tier fills the end
+            shards = self.reference.shards if tier == lists.DEEP else self.reference.shards_of(tier)
             residues = sum(shard.residues for shard in shards)
             if residues < _INDEXING_COST * queries:
-                jobs += [Job(shards, share, slots) for share in range(slots)]
+                jobs += [Job(tier, shards, share, slots) for share in range(slots if shards else 0)]
             else:
                 rounds = math.ceil(residues / (slots * _TASK_RESIDUES))
-                jobs += map(Job, tasks.deal(shards, slots * rounds, weight=lambda shard: shard.residues))
+                jobs += (Job(tier, own) for own in tasks.deal(shards, slots * rounds, lambda shard: shard.residues))
         return jobs
+
+
+def _started(part: Tables) -> Tables:
+    deepened = lists.remote(part["lists"], part["earlier"]["query"].to_numpy())
+    return {"work": WORK.empty_table(), "deepened": pa.table([deepened], _DEEPENED)}
 
 
 def _ask(jobs: list[Job], choose: Choice, is_advancing: bool, part: Tables) -> Numbered:
@@ -109,29 +125,39 @@ def _listed(part: Tables, job: Job, queries: pa.Table) -> pa.Table:
     return pa.table([np.full(len(keys), job.tier, np.int8), keys], ENTRIES)
 
 
-def _searched_on(attempt: str, part: Tables, _: Tier | None = None) -> np.ndarray:
-    return part["earlier"].filter(pc.equal(part["earlier"]["release"], attempt))["query"].to_numpy()
+def _searched_on(attempt: str, part: Tables, tier: int | None = None) -> np.ndarray:
+    queries = part["earlier"].filter(pc.equal(part["earlier"]["release"], attempt))["query"].to_numpy()
+    return np.intersect1d(queries, part["deepened"]["query"]) if tier == lists.DEEP else queries
 
 
 def _advanced(policy: Policy, attempt: str, part: Tables) -> pa.Table:
     """The lists of an older release, with this one's withdrawals marked and its newcomers merged in."""
     queries = _searched_on(attempt, part)
     old, advanced = _of_queries(part["lists"], queries), [_as_lists(part["ranked"])]
-    for tier in Tier:
+    for tier in lists.LIST_KINDS:
         entries, present = lists.of_tier(old, tier), np.sort(lists.of_tier(part["present"], tier)["key"].to_numpy())
         advanced.append(lists.with_withdrawals(entries, arrays.among(entries_of(entries, "target"), present)))
     return pa.concat_tables([_of_queries(part["lists"], queries, invert=True), lists.merged(advanced, *policy.kept)])
 
 
-def _pending(policy: Policy, part: Tables, tier: Tier) -> np.ndarray:
-    """The queries that have no list, or one that withdrawals have used up."""
-    hashes = part["proteins"]["hash"].to_numpy()[valid_rows(part["proteins"])]
-    new = np.setdiff1d(np.arange(len(arrays.distinct(hashes))), part["earlier"]["query"].to_numpy())
-    return np.union1d(new, lists.incomplete(lists.of_tier(part["lists"], tier), policy)).astype(np.int64)
+def _wanting(part: Tables, tier: int) -> np.ndarray:
+    """The queries that are to have a list of this kind."""
+    queries = np.arange(len(arrays.distinct(part["proteins"]["hash"].to_numpy()[valid_rows(part["proteins"])])))
+    return lists.remote(part["lists"], queries) if tier == lists.DEEP else queries
 
 
-def _completed(policy: Policy, part: Tables) -> pa.Table:
-    kept = (_of_queries(lists.of_tier(part["lists"], t), _pending(policy, part, t), invert=True) for t in Tier)
+def _pending(policy: Policy, part: Tables, tier: int) -> np.ndarray:
+    """Those that have none yet, or one that withdrawals have used up."""
+    listed = part["deepened" if tier == lists.DEEP else "earlier"]["query"].to_numpy()
+    whole = np.setdiff1d(listed, lists.incomplete(lists.of_tier(part["lists"], tier), policy))
+    return np.setdiff1d(_wanting(part, tier), whole)
+
+
+def _completed(policy: Policy, tiers: Sequence[int], part: Tables) -> pa.Table:
+    kept = [part["lists"].filter(~np.isin(part["lists"]["tier"].to_numpy(), tiers))]
+    for tier in tiers:
+        whole = np.setdiff1d(_wanting(part, tier), _pending(policy, part, tier))
+        kept.append(_of_queries(lists.of_tier(part["lists"], tier), whole))
     return pa.concat_tables([*kept, lists.merged([_as_lists(part["ranked"])], *policy.kept)])
 
 

@@ -48,7 +48,8 @@ def gff3(selections: Iterable[Selection], path: str, naming_keys: Sequence[str] 
         additions = _name_additions([(place.model, names[place.protein]) for place in placed])
         additions += [Addition(p.feature, TERMS_KEY, lists[p.protein]) for p in placed if p.protein in lists]
         counts = (f"{key}: {len({id(a.feature) for a in additions if a.key == key}):,}" for key in _GFF3_KEYS)
-        log.info("%s", f"gene models matched: {len(placed):,}; features that got {', '.join(counts)}")
+        tell = log.debug if naming_keys else log.info  # a run's own models always match
+        tell("%s", f"gene models matched: {len(placed):,}; features that got {', '.join(counts)}")
         yield from models.with_attributes(additions)
 
 

@@ -78,6 +78,27 @@ class ResultFolder:
         return ResultPart(**tables)
 
 
+class ResultRange(ResultFolder):
+    """The records from `start` and before `stop`, so that a large proteome need not be held whole."""
+
+    def __init__(self, whole: ResultFolder, start: int, stop: int) -> None:
+        super().__init__(whole.path)
+        self._chunks, self._records = whole.proteins["record"].chunks, range(start, stop)
+        self.proteins, self.names = self._within(whole.proteins), self._within(whole.names)
+
+    def parts(self, *names: str) -> Iterator[ResultPart]:
+        for part, records in enumerate(self._chunks):
+            if records[0].as_py() < self._records.stop and self._records.start <= records[-1].as_py():
+                tables = vars(self._part(part, ("proteins", *names)))
+                yield ResultPart(**{name: self._within(table) for name, table in tables.items()})
+
+    def _within(self, table: pa.Table) -> pa.Table:
+        if "record" not in table.column_names:
+            return table
+        records = table["record"].to_numpy()
+        return table.filter((records >= self._records.start) & (records < self._records.stop))
+
+
 @lru_cache(maxsize=2)
 def _ontology_of(content: bytes) -> Ontology:
     """The proteomes of one run have the same file, so it is unpacked once."""
