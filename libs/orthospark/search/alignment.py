@@ -13,10 +13,10 @@ from orthospark.search.scoring import (
     GAP_EXTEND,
     GAP_OPEN,
     LETTER_BITS,
+    LETTERS,
     PROFILE_MARGIN,
     Sequences,
     build_profile,
-    letters_of,
     profile_size,
     sequence_at,
     sequences_of,
@@ -25,11 +25,13 @@ from orthospark.search.scoring import (
 from orthospark.search.simd import (
     LANES,
     TABLE_SIZE,
+    aligned,
     at,
     filled,
     greatest,
     kernel,
     load,
+    load32,
     lowest_bit,
     maximum,
     running_maximum,
@@ -41,6 +43,7 @@ from orthospark.search.simd import (
     widen,
 )
 
+_CELLS = 32  # in a vector of the band; more would not stay in the registers of AVX2
 _LEAST_SCORE = 45  # 22 bits
 _CLEARANCE = 10  # diagonals that the band must have on either side of the alignment
 _WIDEST = 4096  # diagonals
@@ -52,8 +55,7 @@ _FAR, _STRONG_SEGMENT = 1024, 60
 _CHANCE_SCORE = 70  # about the best that unrelated proteins reach in a reference of some size
 _DEEP_DIP = 40
 _ALIGNMENT = np.dtype([(name, np.int32) for name in ALIGNMENTS.names])
-_LETTERS = letters_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ").astype(np.int64)
-_LANE_NUMBERS = np.arange(LANES, dtype=np.int8)
+_LANE_NUMBERS = np.arange(_CELLS, dtype=np.int8)
 
 
 class _Room(NamedTuple):
@@ -117,9 +119,9 @@ def align(queries: pa.Array, batch: pa.RecordBatch, pairs: pa.Table) -> pa.Table
 
 
 def _new_room(longest: int, cell: type) -> _Room:
-    cells: np.ndarray = np.empty(_MOST_CELLS + _WIDEST, cell)  # only the pages that are touched cost anything
+    cells = aligned(_MOST_CELLS + _WIDEST, cell)  # only the pages that are touched cost anything
     profile = np.empty(profile_size(TABLE_SIZE, longest), np.int8)
-    return _Room(cells, np.empty(_WIDEST + LANES, cell), profile)
+    return _Room(cells, aligned(_WIDEST + _CELLS, cell), profile)
 
 
 @kernel
@@ -136,7 +138,7 @@ def _align_pairs(
 ) -> None:
     for index in chosen:
         text = sequence_at(targets, target[index])
-        stride = build_profile(text, BLOSUM62, _LETTERS, room.profile)
+        stride = build_profile(text, BLOSUM62, LETTERS, room.profile)
         residues, bias = sequence_at(queries, query[index]), sequence_at(biases, query[index])
         _align_pair(_Pair(residues, bias, text, room.profile, stride), bands[index], room, results[index])
 
@@ -166,34 +168,35 @@ def _align_pair(pair: _Pair, hint: int, room: _Room, result: np.record) -> None:
 def _band_around(pair: _Pair, low: int, high: int) -> _Band:
     """A band of whole vectors, centred on diagonals `low` to `high`, and as wide as they are if memory allows."""
     affordable = _MOST_CELLS // min(len(pair.query), len(pair.target) + _WIDEST)
-    width = min(high - low + LANES, min(affordable, _WIDEST)) & -LANES
+    width = min(high - low + _CELLS, min(affordable, _WIDEST)) & -_CELLS
     low = (low + high + 1 - width) // 2
     return _Band(low, width, max(0, 1 - low - width), min(len(pair.query), len(pair.target) - low))
 
 
 @step
-def _scores(pair: _Pair, row: int, diagonal: int) -> np.ndarray:
-    """The scores of a row on one vector of diagonals."""
+def _in_profile(pair: _Pair, row: int, diagonal: int) -> int:
+    """Where a row's scores begin, from a diagonal on."""
     column = min(max(row + diagonal, -LANES), len(pair.target))
-    return load(pair.profile, (at(pair.query, row) & LETTER_BITS) * pair.stride + PROFILE_MARGIN + column)
+    return (at(pair.query, row) & LETTER_BITS) * pair.stride + PROFILE_MARGIN + column
 
 
 @step
 def _fill(pair: _Pair, band: _Band, cells: np.ndarray, gaps: np.ndarray) -> int:
     """Compute the band's cells, and return the best."""
-    zero = best = filled(load(cells, 0), 0)
-    ramp = widen(load(_LANE_NUMBERS, 0), zero)  # the cost of extending a gap from the first lane to each
-    for lane in range(0, band.width + LANES, LANES):
+    zero = best = filled(load32(cells, 0), 0)
+    ramp = widen(load32(_LANE_NUMBERS, 0), zero)  # the cost of extending a gap from the first lane to each
+    for lane in range(0, band.width + _CELLS, _CELLS):
         store(cells, lane, zero)
         store(gaps, lane, zero)
     for row in range(band.top, band.bottom):
         above, carried = (row - band.top) * band.width, zero
-        for lane in range(0, band.width, LANES):
-            from_above = shift_down(load(gaps, lane), load(gaps, lane + LANES))
-            matched = load(cells, above + lane) + widen(_scores(pair, row, band.low + lane), zero)
+        for lane in range(0, band.width, _CELLS):
+            from_above = shift_down(load32(gaps, lane), load32(gaps, lane + _CELLS))
+            scores = load32(pair.profile, _in_profile(pair, row, band.low + lane))
+            matched = load32(cells, above + lane) + widen(scores, zero)
             here = maximum(maximum(matched, zero), from_above)
             from_left = maximum(running_maximum(here + ramp), carried)
-            carried = spread_last(from_left) - LANES
+            carried = spread_last(from_left) - _CELLS
             best = maximum(best, here)
             store(gaps, lane, maximum(here - GAP_OPEN, from_above) - GAP_EXTEND)
             store(cells, above + band.width + lane, maximum(here, from_left - (ramp + GAP_OPEN)))
@@ -204,9 +207,9 @@ def _fill(pair: _Pair, band: _Band, cells: np.ndarray, gaps: np.ndarray) -> int:
 def _find_cell(cells: np.ndarray, score: int) -> int:
     """The first cell with a score."""
     cell = 0
-    while not load(cells, cell) == score:  # noqa: SIM201 (vectors have no `!=`)
-        cell += LANES
-    return cell + lowest_bit(load(cells, cell) == score)
+    while not load32(cells, cell) == score:  # noqa: SIM201 (vectors have no `!=`)
+        cell += _CELLS
+    return cell + lowest_bit(load32(cells, cell) == score)
 
 
 @step
@@ -269,7 +272,7 @@ def _add_segments(pair: _Pair, result: np.record, low: int, high: int, dip: int)
     anywhere = _Area(top - _FAR, bottom + _FAR, left - _FAR, right + _FAR, left - top, _STRONG_SEGMENT)
     # A close homologue that is aligned in part, or badly in places, may have long gaps or be on the wrong repeat.
     flawed = 8 * result.columns < 7 * min(rows, columns) or dip > _DEEP_DIP
-    suspect = flawed and result.raw_score > _CHANCE_SCORE and 8 * result.identities > 3 * result.columns
+    suspect = flawed and result.raw_score > _CHANCE_SCORE and 2 * result.identities > result.columns
     for area in (before, after, anywhere):
         if area.least == _STRONG_SEGMENT and not suspect:
             break
@@ -289,6 +292,6 @@ def _best_segments(pair: _Pair, diagonal: int, top: int, bottom: int) -> np.ndar
     """The best ungapped score, up to 127, on each of a vector of diagonals."""
     running = best = filled(load(pair.profile, 0), 0)
     for row in range(top, bottom):
-        running = maximum(saturating_add(running, _scores(pair, row, diagonal)), 0)
+        running = maximum(saturating_add(running, load(pair.profile, _in_profile(pair, row, diagonal))), 0)
         best = maximum(best, running)
     return best

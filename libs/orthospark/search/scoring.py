@@ -37,6 +37,7 @@ def _blosum62() -> np.ndarray:
 
 
 BLOSUM62 = _blosum62()
+LETTERS = letters_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ").astype(np.int64)
 
 
 class Sequences(NamedTuple):

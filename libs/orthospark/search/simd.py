@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils
@@ -28,6 +29,12 @@ kernel = _jit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 step = _jit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+def aligned(size: int, kind: type) -> np.ndarray:
+    """Like `np.empty`, but starting at a cache line, so that no whole vector straddles two."""
+    room: np.ndarray = np.empty(size + LANES, kind)
+    return room[-room.ctypes.data % LANES // room.itemsize :][:size]
 
 
 class Vector(types.Type):
