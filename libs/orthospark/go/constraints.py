@@ -1,6 +1,7 @@
 """GO's taxon constraints: which terms cannot hold for an organism."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class TaxonConstraints:
     def of(cls, constraints: Iterable[Constraint]) -> TaxonConstraints:
         return cls(pa.Table.from_pylist([rule._asdict() for rule in sorted(set(constraints))], _SCHEMA))
 
-    @property
+    @cached_property
     def taxa(self) -> np.ndarray:
         """The taxa that constraints name. A restricted taxonomy must keep them, or they forbid nothing."""
         return np.unique(arrays.unnest(self.table["taxa"])[1])
@@ -51,4 +52,4 @@ class TaxonConstraints:
         within = np.logical_or.reduceat(np.isin(members, above), offsets[:-1])
         may_overlap = within | np.logical_or.reduceat(np.isin(members, below_or_unknown), offsets[:-1])
         broken = np.where(self.table["only"].to_numpy(), ~may_overlap, within)
-        return ontology.at_or_below(self.table["term"].to_numpy()[broken])
+        return ontology.at_or_below(self.table["term"].to_numpy()[broken].tolist())

@@ -5,9 +5,9 @@ Tables name a term by its GO number. Kernels name it by its index here; indexes 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from importlib import resources
 from typing import TYPE_CHECKING
@@ -155,7 +155,12 @@ class Ontology:
 
     def at_or_below(self, numbers: Iterable[int]) -> np.ndarray:
         """True for these GO numbers and their descendants. Aliases are not followed, for they lead to broader terms."""
-        return self.with_descendants(np.isin(self.numbers, list(numbers)))
+        return self._at_or_below(frozenset(numbers)).copy()
+
+    @cached_property
+    def _at_or_below(self) -> Callable[[frozenset[int]], np.ndarray]:
+        """Many taxa break the same constraints."""
+        return lru_cache(256)(lambda numbers: self.with_descendants(np.isin(self.numbers, list(numbers))))
 
     def ancestors_of(self, term: int) -> np.ndarray:
         return self.ancestors[self.ancestor_offsets[term] : self.ancestor_offsets[term + 1]]

@@ -23,6 +23,7 @@ NODES = pa.schema(
     ]
 )
 CODE = "genetic_code"  # a further column, if the taxonomy came from the whole of NCBI's nodes.dmp
+BACTERIA, ARCHAEA, EUKARYOTES = 2, 2157, 2759
 
 _ID = re.compile(r"(?:ncbitaxon:|taxon:|taxid:|txid|ox=)?\s*([0-9]{1,9})(?:\.0)?")
 _RANK_PREFIX = re.compile(r"^[a-z]{1,2}__")  # as in GTDB's d__Bacteria
@@ -38,6 +39,7 @@ class Taxonomy:
         self._taxa: np.ndarray = self.table["taxon"].to_numpy()
         self._parents: np.ndarray = self.table["parent"].to_numpy()
         self._is_merged: np.ndarray = pc.equal(self.table["rank"], MERGED).to_numpy()
+        self._lineages: dict[int, list[int]] = {}  # those that were asked for
 
     def __reduce__(self) -> tuple[type, tuple[pa.Table]]:
         return Taxonomy, (self.table,)
@@ -75,7 +77,9 @@ class Taxonomy:
 
     def lineage(self, taxon: int) -> list[int]:
         """From the root down to the taxon, under its current id; empty if it is unknown."""
-        return [int(self._taxa[row]) for row in reversed(self._rows_above(taxon))]
+        if taxon not in self._lineages:
+            self._lineages[taxon] = self._taxa[self._rows_above(taxon)[::-1]].tolist()
+        return list(self._lineages[taxon])
 
     def enclosing(self, taxa: np.ndarray, clades: Iterable[int]) -> np.ndarray:
         """For each taxon, the nearest of these clades in its lineage, or 0."""

@@ -1,7 +1,8 @@
 """A protein's EC numbers. Each level of a number is voted on, as a term's ancestors are."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from orthospark.naming.choices import Choice
 from orthospark.naming.verifiers import Verifier
 from orthospark.naming.votes import Features, Voters
 
-CUTOFF = 0.45
+CUTOFF = 0.4
 
 
 class Candidates:
@@ -72,10 +73,16 @@ def choose_enzymes(voters: Voters, verifier: Verifier, ontology: Ontology, term_
             own[above] = max(own.get(above, 0), scores[row])
     confident, kept_out = _activities(voters, ontology, term_scores)
     broader = _broader_activities(ontology)
+    recorded = _recorded_activities(voters, ontology)
+
+    def beside(query: int, number: str) -> set[str]:
+        (row,) = tally.positions(np.array([query]), np.array([candidates.labels[number]]))
+        return recorded(voters.donor_rows[tally.best[row]])
+
     called = [
         (query, number)
         for query, own in passed.items()
-        for number in agreeing(own, confident[query], kept_out[query], broader)
+        for number in agreeing(own, confident[query], kept_out[query], broader, partial(beside, query))
     ]
     rows = tally.positions(
         *np.array([(query, candidates.labels[number]) for query, number in called], int).reshape(-1, 2).T
@@ -101,6 +108,17 @@ def _activities(voters: Voters, ontology: Ontology, term_scores: pa.Table) -> tu
     return tuple(found)
 
 
+def _recorded_activities(voters: Voters, ontology: Ontology) -> Callable[[int], set[str]]:
+    """From a donor's row, the numbers of its terms and of their ancestors."""
+    offsets, numbers = arrays.unnest(voters.donors["terms"])
+
+    def of_donor(row: int) -> set[str]:
+        _, terms = ontology.lineages(ontology.index(numbers[offsets[row] : offsets[row + 1]]))
+        return set(filter(None, map(ontology.ec_numbers.get, terms.tolist())))
+
+    return of_donor
+
+
 def _broader_activities(ontology: Ontology) -> dict[str, set[str]]:
     """For each number, those of its terms' ancestors. GO's tree is not the EC's: it has 2.7.11.22 under 2.7.1.-."""
     by_term, broader = ontology.ec_numbers, defaultdict[str, set[str]](set)
@@ -110,14 +128,21 @@ def _broader_activities(ontology: Ontology) -> dict[str, set[str]]:
 
 
 def agreeing(
-    numbers: Collection[str], confident: Collection[str], kept_out: Collection[str], broader: Mapping[str, set[str]]
+    numbers: Collection[str],
+    confident: Collection[str],
+    kept_out: Collection[str],
+    broader: Mapping[str, set[str]],
+    beside: Callable[[str], set[str]] = lambda _: set(),
 ) -> list[str]:
     """The most specific of the numbers, each cut back until it holds, or lies within, a confident activity.
 
-    One that an activity which was kept out would have given is dropped.
+    One that an activity which was kept out would have given is dropped. `beside` gives the activities that a number's
+    donor has as well. They are no rivals, for one enzyme can do two things.
 
     >>> agreeing(["1.1.1.27", "2.7.1.1"], confident=["1.1.1.37"], kept_out=[], broader={})
     ['1.1.1.-']
+    >>> agreeing(["2.7.7.7"], ["3.1.11.2"], kept_out=[], broader={}, beside=lambda _: {"3.1.11.2"})
+    ['2.7.7.7']
     """
     activities = ec_numbers.most_specific(confident)
     supported = {above for number in activities for above in ec_numbers.lineage(number)}
@@ -129,5 +154,6 @@ def agreeing(
             # Where GO has no term for the number, it cannot be placed among GO's broad activities.
             rivals = [own for own in activities if number in broader or ec_numbers.depth(own) == ec_numbers.LEVELS]
             is_free = not rivals or not broader.get(number, set()).union(lineage).isdisjoint(activities)
+            is_free = is_free or beside(number).issuperset(rivals)
             kept += [number] if is_free else [above for above in lineage if above in supported]
     return ec_numbers.most_specific(kept)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from orthospark.core import arrays
 from orthospark.core.arrays import pair_keys
 from orthospark.core.schemas import Basis
+from orthospark.go.taxonomy import EUKARYOTES
 from orthospark.naming import wording
 from orthospark.naming.choices import Choice, best_of_each
 from orthospark.naming.verifiers import Verifier, Verifiers
@@ -19,7 +20,6 @@ CLEAR, LIKELY, LEAST = 0.7, 0.4, 0.2
 _SURE_WORD = 0.5  # a name with a word that is less likely than this is hedged, whatever its score
 _PROPOSERS = 10  # the best hits with a name, whose forms are the candidates
 _WITHOUT_ORGANELLES = (2, 2157, 10239)  # bacteria, archaea, viruses
-_EUKARYOTES = 2759
 # Green plants, red algae, glaucophytes, SAR, haptophytes, cryptophytes and euglenids. The main groups of green plants
 # and of SAR are listed too, for OrthoDB's levels may skip what holds them.
 _WITH_PLASTIDS = (33090, 35493, 3041, 2763, 38254, 2698737, 33634, 33630, 2830, 3027, 3035)
@@ -28,8 +28,8 @@ _WITH_PLASTIDS = (33090, 35493, 3041, 2763, 38254, 2698737, 33634, 33630, 2830, 
 def lacks_of(voters: Voters) -> np.ndarray:
     """Each query's Lacks. Nothing is ruled out where the taxon is unknown, or only known to be a eukaryote."""
     taxa = voters.query_taxa
-    clades = voters.taxonomy.enclosing(taxa, (*_WITHOUT_ORGANELLES, _EUKARYOTES, *_WITH_PLASTIDS))
-    cases = [np.isin(clades, _WITHOUT_ORGANELLES), (clades == _EUKARYOTES) & (taxa != _EUKARYOTES)]
+    clades = voters.taxonomy.enclosing(taxa, (*_WITHOUT_ORGANELLES, EUKARYOTES, *_WITH_PLASTIDS))
+    cases = [np.isin(clades, _WITHOUT_ORGANELLES), (clades == EUKARYOTES) & (taxa != EUKARYOTES)]
     return np.select(cases, [Lacks.ORGANELLES, Lacks.PLASTIDS], Lacks.NOTHING)
 
 

@@ -5,12 +5,14 @@ import pyarrow.compute as pc
 
 from orthospark.core import arrays
 from orthospark.core.schemas import Basis, Tier
+from orthospark.go.taxonomy import ARCHAEA, BACTERIA
 from orthospark.naming.choices import Choice, best_of_each
 from orthospark.naming.cleaning import is_symbol
 from orthospark.naming.verifiers import Verifier
 from orthospark.naming.votes import Features, Voters
 
 CUTOFF = 0.8
+PROKARYOTE_CUTOFF = 0.85  # their scores run high, since no hit tells that a genome has numbered its copies of a gene
 
 
 class Candidates:
@@ -39,7 +41,8 @@ def choose_symbols(voters: Voters, verifier: Verifier) -> list[Choice]:
     scores = verifier(candidates.features()) * tally.any_carrier(voters.is_whole)
     by_hit = np.argsort(tally.best, kind="stable")
     rows = by_hit[best_of_each(tally.queries[by_hit], scores[by_hit])]
-    rows = rows[scores[rows] >= CUTOFF]
+    is_prokaryote = voters.taxonomy.enclosing(voters.query_taxa, (BACTERIA, ARCHAEA)) > 0
+    rows = rows[scores[rows] >= np.where(is_prokaryote, PROKARYOTE_CUTOFF, CUTOFF)[tally.queries[rows]]]
     # The spelling is the nearest relative's; of equally near ones, that of one with experiments.
     owners, places = arrays.spread(tally.carriers.offsets, tally.rows[rows])
     hits = tally.carriers.hits[places]

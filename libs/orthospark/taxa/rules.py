@@ -1,7 +1,7 @@
 """Which annotations can hold in a query's taxon. Each donor's annotation is judged before any vote."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from orthospark.core.schemas import Verdict
 from orthospark.go.constraints import Constraint, TaxonConstraints
 from orthospark.go.ontology import ASPECTS, Ontology
-from orthospark.go.taxonomy import Taxonomy
+from orthospark.go.taxonomy import ARCHAEA, BACTERIA, EUKARYOTES, Taxonomy
 from orthospark.taxa.clades import KINGDOM, clades_of
 from orthospark.taxa.priors import ALL, TermStatistics
 
 ADMITTED = 0  # in place of a Verdict
 
-_BACTERIA, _ARCHAEA, _EUKARYOTES, _ANIMALS, _FUNGI = 2, 2157, 2759, 33208, 4751
+_ANIMALS, _FUNGI = 33208, 4751
 # Complex bodies arose apart in animals, land plants, fungi, red algae, brown algae and social amoebae.
 _MULTICELLULAR_LINEAGES = (_ANIMALS, 3193, _FUNGI, 2763, 2870, 142796)
 _NO_BODY, _ANY_BODY = -1, 0  # in place of such a lineage
@@ -69,7 +69,7 @@ _BODY_TERMS = {
 # These hold in a release without GO's constraints too.
 _NUCLEUS, _MITOCHONDRION, _PLASTID, _RETICULUM, _GOLGI, _ENDOSOME, _LYSOSOME = 5634, 5739, 9536, 5783, 5794, 5768, 5764
 _TEXTBOOK_CONSTRAINTS = TaxonConstraints.of(
-    Constraint(term, False, (_BACTERIA, _ARCHAEA, *(_ANIMALS, _FUNGI) * (term == _PLASTID)))
+    Constraint(term, False, (BACTERIA, ARCHAEA, *(_ANIMALS, _FUNGI) * (term == _PLASTID)))
     for term in (_NUCLEUS, _MITOCHONDRION, _PLASTID, _RETICULUM, _GOLGI, _ENDOSOME, _LYSOSOME)
 )
 
@@ -138,6 +138,7 @@ class RuleBook:
         self.ontology, self._taxonomy, self._statistics = ontology, taxonomy, term_statistics
         self._constraints = (constraints, _TEXTBOOK_CONSTRAINTS)
         self._by_kind: dict[tuple, _Rules] = {}
+        self._lacking = cache(self._lacking_in)
 
     @cached_property
     def is_body_term(self) -> np.ndarray:
@@ -175,9 +176,9 @@ class RuleBook:
         distinct, inverse = np.unique(taxa, return_inverse=True)
         domains, kingdoms = clades_of(self._taxonomy, distinct)[:, : KINGDOM + 1].T
         plans = self._taxonomy.enclosing(distinct, _MULTICELLULAR_LINEAGES)
-        is_open = (domains == 0) | (distinct == _EUKARYOTES)
+        is_open = (domains == 0) | (distinct == EUKARYOTES)
         if not self._taxonomy.complete:  # OrthoDB's levels may skip the lineage, so a eukaryote's clade stands in
-            plans = np.where((plans == 0) & (domains == _EUKARYOTES), kingdoms, plans)
+            plans = np.where((plans == 0) & (domains == EUKARYOTES), kingdoms, plans)
         plans = np.where(plans > 0, plans, np.where(is_open, _ANY_BODY, _NO_BODY))
         for row in np.flatnonzero(np.isin(distinct, list(self._lineages_within)) & ~is_open):
             within = self._lineages_within[int(distinct[row])]
@@ -219,7 +220,7 @@ class RuleBook:
             attested |= self._statistics.counts(kingdom, experimental=False)[0] > 0
         return _Rules(verdicts, unrecorded, body_plan, attested)
 
-    def _lacking(self, clade: int, parent: int) -> np.ndarray:
+    def _lacking_in(self, clade: int, parent: int) -> np.ndarray:
         """The processes and components of others below `parent` that this clade all but lacks, and never showed."""
         if not clade:
             return np.zeros(len(self.ontology), bool)

@@ -10,6 +10,7 @@ from orthospark.core.settings import Settings
 from orthospark.genes import contigs, tables
 from orthospark.genes.codes import genetic_code
 from orthospark.genes.reading_frames import Hit
+from orthospark.go.taxonomy import EUKARYOTES
 from orthospark.pipeline.blocks import Tables
 from orthospark.pipeline.parts import Parts
 from orthospark.pipeline.reference import Reference
@@ -18,7 +19,6 @@ from orthospark.pipeline.search.tiers import Search
 from orthospark.search.lists import Policy
 from orthospark.store.metadata import ReleaseMetadata
 
-EUKARYOTA = 2759
 BASES_PER_QUERY = 250  # a wave of transcripts has this many bases for each protein that a wave may have
 _FRAMES = pa.schema({"hash": pa.int64(), "sequence": pa.string()})
 _HITS_PER_FRAME = 3  # the best by ranking is not always one that aligns
@@ -34,7 +34,7 @@ def check_choices(kind: str | None, code: int | None) -> None:
 
 
 def is_eukaryote(metadata: ReleaseMetadata, taxon: int) -> bool:
-    return EUKARYOTA in metadata.covering([taxon]).taxonomy.lineage(taxon)
+    return EUKARYOTES in metadata.covering([taxon]).taxonomy.lineage(taxon)
 
 
 def code_of_taxon(metadata: ReleaseMetadata, text: str | None, kind: str | None) -> int | None:
