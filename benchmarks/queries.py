@@ -25,6 +25,14 @@ def proteomes(data: Path) -> dict[str, str]:
     return {name: str(data / "proteomes" / file) for name, file in _PROTEOMES.items()}
 
 
+def new_genomes(data: Path, out: Path) -> str:
+    """20,000 proteins, most as new as the alga's: its own, the same with a tenth redrawn, and some mixed ones."""
+    alga, mixed = ([text for _, text in harness.read_fasta(proteomes(data)[name])] for name in ("alga", "mixed"))
+    rng = random.Random(0)
+    texts = [*alga, *(mutated(text, 0.1, rng) for text in alga), *mixed][:20_000]
+    return harness.write_fasta(out, ((f"p{n}", text) for n, text in enumerate(texts)))
+
+
 def sample(fasta: str | Path, count: int, out: Path) -> str:
     records = list(harness.read_fasta(fasta))
     return harness.write_fasta(out, records[:: len(records) // count][:count])
