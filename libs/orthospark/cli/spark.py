@@ -64,6 +64,8 @@ def _new_session(settings: SparkSettings, light: bool, s3: bool) -> SparkSession
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):  # they print errors that are raised anyway
         PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
     conf = _submitted_conf(settings, s3) if is_submitted() else _own_conf(settings, light, s3)
+    if light:  # a few large rows do not repay the compiling
+        conf.setdefault("spark.sql.codegen.wholeStage", "false")
     extensions = filter(None, [*conf.get("spark.sql.extensions", "").split(","), _DELTA_EXTENSION])
     conf["spark.sql.extensions"] = ",".join(dict.fromkeys(extensions))
     if _is_local(conf["spark.master"]):
@@ -86,8 +88,6 @@ def _own_conf(settings: SparkSettings, light: bool, s3: bool) -> dict[str, str]:
     heap = users.pop("spark.driver.memory", settings.driver_memory)
     master, workers = _fit_master(users.pop("spark.master", settings.master), heap, grant)
     conf = _defaults(master, workers) | (s3_conf() if s3 else {})
-    if light:  # a few large rows do not repay the compiling
-        conf["spark.sql.codegen.wholeStage"] = "false"
     conf["spark.driver.memory"] = heap or f"{heap_megabytes(grant.megabytes, workers)}m"
     if _is_local(master):
         os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}

@@ -112,7 +112,7 @@ def annotate(
         return Request(sample.name, folders[sample.name], _files_of(sample), sample.taxon, consensus, hits, existing)
 
     with TemporaryDirectory() as scratch:
-        requests = failures.requests({sample.name: partial(request, scratch, sample) for sample in wanted})
+        requests = {sample.name: partial(request, scratch, sample) for sample in wanted}
         summaries = Annotator(flow, stages, replace=replace).run(requests, failures)
         for summary in (summary for summary in summaries if summary.proteome in finders):
             finders[summary.proteome].deliver(summary.folder)

@@ -114,9 +114,7 @@ class _Plan:
                 finished.append(Summary(latest.name, self._folder(latest), latest.counts))
             else:
                 pending.append(latest)
-        finished += self.annotator.run(
-            failures.requests({each.name: partial(self._request, each) for each in pending}), failures
-        )
+        finished += self.annotator.run({each.name: partial(self._request, each) for each in pending}, failures)
         for latest in pending:
             if latest.name in failures.errors:
                 unclaim(self._folder(latest))

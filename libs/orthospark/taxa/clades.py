@@ -25,8 +25,9 @@ def clades_of(taxonomy: Taxonomy, taxa: np.ndarray) -> np.ndarray:
     distinct, inverse = np.unique(taxa, return_inverse=True)
     rows = arrays.positions_in(ids, distinct)
     climbed = [np.zeros(len(distinct), np.int32)] * (KINGDOM + 1)
+    names = pa.array(_RANKS if taxonomy.complete else [MERGED])
     while (rows >= 0).any() and len(climbed) < DEEPEST:
-        listed = pc.is_in(ranks.take(rows.clip(0)), pa.array(_RANKS if taxonomy.complete else [MERGED])).to_numpy()
+        listed = pc.is_in(ranks.take(rows.clip(0)), names).to_numpy()
         kept = (rows >= 0) & (listed == taxonomy.complete) & (ids[rows] != _ROOT_OF_LIFE)
         climbed.append(np.where(kept, ids[rows], 0))
         rows = np.where((rows < 0) | (parents[rows] == ids[rows]), -1, arrays.positions_in(ids, parents[rows]))

@@ -1,6 +1,7 @@
 """Annotating proteomes into folders and the store. The driver plans each batch, and commits it."""
 
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from orthospark.core.progress import Stages, log
+from orthospark.core.progress import Stages, log, time_left
 from orthospark.core.proteins import valid
 from orthospark.core.run import Run
 from orthospark.pipeline import blocks, tasks
@@ -36,9 +37,12 @@ class Annotator:
         self.planner = Planner(flow, replace=replace)
         self._warned: set[str] = set()
 
-    def run(self, requests: Iterable[Request], failures: Failures) -> list[Summary]:
-        """Each batch of about a wave is committed as soon as it is written, so a later failure does not lose it."""
-        summaries: list[Summary] = []
+    def run(self, makers: Mapping[str, Callable[[], Request]], failures: Failures) -> list[Summary]:
+        """Each batch of about a wave is committed as soon as it is written, so a later failure does not lose it.
+
+        `makers` give each proteome's request, once its turn comes.
+        """
+        summaries, requests, started = list[Summary](), failures.requests(makers), time.monotonic()
         spark, wave_size = self._reference.spark, self.flow.settings.search.wave_size
         for read in read_groups(spark, requests, self.flow.broadcast, wave_size):
             with self.stages.stage("read"):
@@ -50,6 +54,8 @@ class Annotator:
                 ]
             for batch in tasks.in_batches(accepted, wave_size, lambda each: each.read.size):
                 if summaries:
+                    left = time_left(len(summaries) / len(makers), time.monotonic() - started)
+                    log.info("%s", f"{len(summaries):,} of {len(makers):,} proteomes done, {left}")
                     tasks.free_shuffles(spark)
                 summaries += self._annotate(group, batch)
         return summaries

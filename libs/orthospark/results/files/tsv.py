@@ -15,7 +15,7 @@ from orthospark.core.schemas import SCORE_SCALE
 type Column = pa.Array | pa.ChunkedArray
 
 # A spreadsheet runs a cell that starts with one of these, also after spaces or inside quotes.
-_FORMULA_STARTS = np.frombuffer(b'=+-@" ', np.uint8)
+_STARTS_FORMULA = np.isin(np.arange(256), list(b'=+-@" '))
 
 
 def content(texts: pa.Array) -> memoryview:
@@ -35,7 +35,7 @@ def inert(texts: pa.Array) -> pa.Array:
     letters, offsets = arrays.unpacked(texts)
     if not len(letters):
         return texts
-    risky = np.isin(letters.take(offsets[:-1], mode="clip"), _FORMULA_STARTS) & (np.diff(offsets) > 0)
+    risky = _STARTS_FORMULA[letters.take(offsets[:-1], mode="clip")] & (np.diff(offsets) > 0)
     return pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts) if risky.any() else texts
 
 
