@@ -17,7 +17,7 @@ _pinned_model = flags.value("--model", "A model's version, in place of the relea
 @flags.value("--out", "The table to write, in BLAST's 12 columns.", required=True)
 @flags.release
 @click.option("--max-hits", type=click.IntRange(1), metavar="N", help="Hits per protein; by default 25.")
-@flags.switch("--sensitive", "Search every tier as closely as the experimental one.")
+@flags.switch("--sensitive", "Search every tier as closely as the experimental one, and add the deep pass.")
 @flags.exclude_identical
 @flags.overwrite
 @invoked
