@@ -77,6 +77,12 @@ def test_terms_stand_in_for_numbers_and_the_querys_own_terms_overrule_them():
     assert called(donors, [(90,)] * 4, scores=scores)["ec"] == "1.1.1.-"
 
 
+def test_a_number_stays_beside_another_activity_that_its_donor_has_too():
+    scores = pa.Table.from_pylist([{"record": 0, "term": MDH, "score": 900, "verdict": 0}], schemas.SCORES)
+    donors = [donor(None, ec="1.1.1.27", terms=[MDH], taxon=taxon) for taxon in (CRESS, HUMAN, YEAST, CRESS)]
+    assert called(donors, [(90,)] * 4, scores=scores)["ec"] == "1.1.1.27"
+
+
 def test_a_proteins_names_do_not_depend_on_the_other_queries():
     draw, taxa = random.Random(0), [ALGA, COLI, CRESS, HUMAN, YEAST, 0]
     stems = ["Lactate dehydrogenase", "lactate Dehydrogenase", "Malate dehydrogenase", "Protein", "Probable lyase"]

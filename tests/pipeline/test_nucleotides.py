@@ -13,6 +13,7 @@ from orthospark import frames
 from orthospark.commands.annotate import annotate
 from orthospark.core.errors import InputError
 from orthospark.core.settings import load_settings
+from orthospark.pipeline.genes import of_files
 
 HAS_EXTRA = bool(find_spec("pyrodigal"))
 needs_extra = pytest.mark.skipif(not HAS_EXTRA, reason="needs the extra: make test EXTRA=contigs")
@@ -67,6 +68,14 @@ def test_marked_genes_give_the_scores_of_their_proteins(out, known, name):
 
 def test_transcripts_give_the_frames_that_have_hits(out, known):
     assert found_in(out / "transcripts") == {f"{name}.p1": residues for name, residues in known.items()}
+
+
+def test_the_gene_models_do_not_depend_on_how_many_are_held_at_once(spark, built, out, tmp_path, monkeypatch):
+    monkeypatch.setattr(of_files, "_GENES_PER_PIECE", 1)
+    asked = {"kind": "cds", "read_only": True, "settings": load_settings(overrides={"search.wave_size": 17})}
+    annotate(spark, str(out.parent / "cds.fa"), store=built, out=tmp_path / "cds", **asked)
+    for name in ("genes.gff3", "proteins.faa", "records.tsv"):
+        assert (tmp_path / "cds" / name).read_text() == (out / "cds" / name).read_text()
 
 
 @needs_extra

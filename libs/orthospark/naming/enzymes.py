@@ -141,8 +141,6 @@ def agreeing(
 
     >>> agreeing(["1.1.1.27", "2.7.1.1"], confident=["1.1.1.37"], kept_out=[], broader={})
     ['1.1.1.-']
-    >>> agreeing(["2.7.7.7"], ["3.1.11.2"], kept_out=[], broader={}, beside=lambda _: {"3.1.11.2"})
-    ['2.7.7.7']
     """
     activities = ec_numbers.most_specific(confident)
     supported = {above for number in activities for above in ec_numbers.lineage(number)}
