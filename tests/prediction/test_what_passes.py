@@ -28,11 +28,15 @@ from prediction.world import ALGA, COLI, CRESS, HUMAN, PROTIST, YEAST
 SETTINGS = load_settings()
 BODY, DEVELOPMENT, HEART, TRANSPORT, DEFENCE, TOLL, STIMULUS = 32501, 900001, 900002, 6886, 900003, 900004, 50896
 KINASE, SUGAR_BINDING, NUCLEUS, MEMBRANE, CILIUM = 4672, 30246, 5634, 16020, 5929
-ATP_BINDING, HEART_REGULATION = 5524, 900005
-_NAMES = {HEART: "heart growth", HEART_REGULATION: "negative regulation of heart growth"}
+ATP_BINDING, HEART_REGULATION, MUSCLE = 5524, 900005, 900006
+_NAMES = {
+    HEART: "heart growth",
+    HEART_REGULATION: "negative regulation of heart growth",
+    MUSCLE: "muscle cell migration",
+}
 _PARENTS = {
     "BP": {8150: [], BODY: [8150], DEVELOPMENT: [8150], HEART: [BODY, DEVELOPMENT], TRANSPORT: [8150]}
-    | {STIMULUS: [8150], DEFENCE: [STIMULUS], TOLL: [DEFENCE], HEART_REGULATION: [8150]},
+    | {STIMULUS: [8150], DEFENCE: [STIMULUS], TOLL: [DEFENCE], HEART_REGULATION: [8150], MUSCLE: [8150]},
     "MF": {3674: [], 3824: [3674], KINASE: [3824], SUGAR_BINDING: [3674], 166: [3674], ATP_BINDING: [166]},
     "CC": {5575: [], NUCLEUS: [5575], MEMBRANE: [5575], CILIUM: [5575]},
 }
@@ -209,3 +213,9 @@ def test_carriers_agree_with_their_definition():
         expected = np.zeros((40, len(go)))
         np.add.at(expected, near.query_rows, has[near.donor_rows] * weights)
         assert carriers.sums(rows, weights, way)[0] == pytest.approx(expected.ravel(), rel=1e-5)
+
+
+def test_what_a_bodys_cell_type_does_stays_with_that_lineage():
+    donors = [(HUMAN, [MUSCLE, TRANSPORT])]
+    assert MUSCLE in annotated(HUMAN, donors)[0]
+    assert annotated(ALGA, donors)[1] == {MUSCLE: Verdict.OTHER_BODY_PLAN}

@@ -65,7 +65,14 @@ _BODY_TERMS = {
     10497: "plasmodesmata-mediated intercellular transport",
     48507: "meristem development",
     7548: "sex differentiation",
+    7219: "Notch signaling pathway",
+    7224: "smoothened signaling pathway",
 }
+# What one of a body's cell types does is filed under what any cell does, and only its name tells it apart.
+_BODY_WORDS = (
+    r"\b((muscle|epithelial|endothelial|fat|stem|glial|mesenchymal|precursor|germ) cell|fibroblast|leukocyte|lymphocyte"
+    r"|osteoblast|keratinocyte|neuron|neuronal|neuropeptide|insulin|sperm)\b"
+)
 # These hold in a release without GO's constraints too.
 _NUCLEUS, _MITOCHONDRION, _PLASTID, _RETICULUM, _GOLGI, _ENDOSOME, _LYSOSOME = 5634, 5739, 9536, 5783, 5794, 5768, 5764
 _TEXTBOOK_CONSTRAINTS = TaxonConstraints.of(
@@ -144,10 +151,11 @@ class RuleBook:
     def is_body_term(self) -> np.ndarray:
         """GO ties a regulation to its process by another relation, which its name repeats."""
         ontology = self.ontology
-        processes = ontology.names.filter(ontology.at_or_below(_BODY_TERMS))
+        named = ontology.numbers[np.asarray(pc.match_substring_regex(ontology.names, _BODY_WORDS))]
+        processes = ontology.names.filter(ontology.at_or_below(terms := [*_BODY_TERMS, *named]))
         regulated = pc.replace_substring_regex(ontology.names, "^(positive |negative )?regulation of ", "")
         is_regulation = pc.and_(pc.is_in(regulated, processes), pc.not_equal(regulated, ontology.names))
-        return ontology.at_or_below([*_BODY_TERMS, *ontology.numbers[np.asarray(is_regulation)]])
+        return ontology.at_or_below([*terms, *ontology.numbers[np.asarray(is_regulation)]])
 
     @cached_property
     def is_in_reference(self) -> np.ndarray:
