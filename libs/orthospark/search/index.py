@@ -11,6 +11,7 @@ from orthospark.search.seeds import (
     UNKNOWN_IN_QUERY,
     Scheme,
     Strip,
+    flanks_of,
     hash_seed,
     lay_out,
     new_strip,
@@ -35,6 +36,7 @@ class Table(NamedTuple):
     filter: np.ndarray
     buckets: np.ndarray  # where each bucket starts in `entries`; two more than a power of two
     entries: np.ndarray
+    flanks: np.ndarray  # of each entry, so that most chance matches end without a look at the query
 
 
 class Index(NamedTuple):
@@ -67,6 +69,7 @@ def build_index(queries: Sequences, own_bias: np.ndarray, first: int, last: int,
     table = Table(
         np.zeros(size * _FILTER_BITS_PER_SEED // 64, np.int64),
         np.zeros(size // 2 + 2, np.uint32),
+        np.zeros(count + 8, np.uint32),
         np.zeros(count + 8, np.uint32),
     )
     _fill_table(strip, scheme, seeds[:count], table)
@@ -174,6 +177,7 @@ def _fill_table(strip: Strip, scheme: Scheme, seeds: np.ndarray, table: Table) -
         bucket = _bucket(table, hashed)
         buckets[bucket] -= 1
         store(table.entries, at(buckets, bucket), _tag(hashed) | at(seeds, index) >> SHAPE_BITS)
+        store(table.flanks, at(buckets, bucket), flanks_of(strip, at(seeds, index)))
 
 
 class Probes(NamedTuple):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from orthospark.search.index import AHEAD, BLOCK, POSITION_BITS, Index, Probes
-from orthospark.search.seeds import MEMBER_BITS, SHAPE_BITS, Scheme, Strip
-from orthospark.search.simd import LANES, at, count_bits, filled, load, load8, prefetch, step, store
+from orthospark.search.seeds import MEMBER_BITS, SET_BITS, SHAPE_BITS, Scheme, Strip, flanks_of
+from orthospark.search.simd import LANES, at, count_bits, count_lane_bits, filled, load, load8, prefetch, step, store
 
 MAX_ANCHORS = 6
 # `weight` adds up the likeness of the matches on and near an anchor's diagonal; the other fields are the best one's.
@@ -22,7 +22,8 @@ class Matches(NamedTuple):
     """Seed matches waiting to be checked, and the pairs that they have given for the current target."""
 
     seeds: np.ndarray
-    positions: np.ndarray
+    tags: np.ndarray
+    positions: np.ndarray  # at first in the table, and then in the block
     likeness: np.ndarray
     pair_of: np.ndarray  # by query; stale unless that pair names the query
     pairs: np.ndarray
@@ -32,10 +33,11 @@ class Matches(NamedTuple):
 def new_matches(index: Index) -> Matches:
     """Room for the matches of any target with a block."""
     fullest = int(np.diff(index.table.buckets).max())
-    seeds, positions, likeness = np.zeros((3, _CHUNK + fullest + AHEAD + 8), np.uint32)
+    seeds, tags, positions, likeness = np.zeros((4, _CHUNK + fullest + AHEAD + 8), np.uint32)
     queries = len(index.lengths)
     return Matches(
         seeds,
+        tags,
         positions,
         likeness,
         np.zeros(queries, np.int32),
@@ -56,8 +58,8 @@ class Cursor(NamedTuple):
 @step
 def refill(index: Index, strip: Strip, scheme: Scheme, probes: Probes, matches: Matches, cursor: Cursor) -> Cursor:
     """Replace the waiting matches with those of the next probes."""
-    probe, count = _list_entries(index, probes, cursor.probe, cursor.probes, matches)
-    count = _keep_tagged(matches, count)
+    probe, count = _list_entries(index, strip, scheme, probes, cursor, matches)
+    count = _keep_tagged(index, matches, count)
     return Cursor(probe, cursor.probes, 0, _keep_alike(index, strip, scheme, matches, count))
 
 
@@ -86,30 +88,39 @@ def gather_pairs(
 
 
 @step
-def _list_entries(index: Index, probes: Probes, probe: int, last: int, matches: Matches) -> tuple[int, int]:
-    """Copy out buckets until a chunk is full. An entry with the probe's tag is left as a bare position."""
-    count = 0
-    while probe < last and count < _CHUNK:
-        prefetch(index.table.entries, at(probes.begins, probe + AHEAD))
-        prefetch(index.table.entries, at(probes.begins, probe + AHEAD) + 7)
-        begin = at(probes.begins, probe)
-        size, copied = at(probes.ends, probe) - begin, 0
+def _list_entries(
+    index: Index, strip: Strip, scheme: Scheme, probes: Probes, cursor: Cursor, matches: Matches
+) -> tuple[int, int]:
+    """List the entries of the probes' buckets whose flanks are like the probe's, until a chunk is full."""
+    probe, count, flanks = cursor.probe, 0, index.table.flanks
+    while probe < cursor.probes and count < _CHUNK:
+        coming, coming_end = at(probes.begins, probe + AHEAD), at(probes.ends, probe + AHEAD)
+        prefetch(flanks, coming)
+        prefetch(flanks, (coming + coming_end) >> 1)
+        prefetch(flanks, coming_end)
+        seed, entry, end = at(probes.seeds, probe), at(probes.begins, probe), at(probes.ends, probe)
+        own = flanks_of(strip, seed)
         while True:
-            entries = load8(index.table.entries, begin + copied)
-            store(matches.positions, count + copied, entries ^ at(probes.tags, probe))
-            store(matches.seeds, count + copied, filled(entries, at(probes.seeds, probe)))
-            copied += 8
-            if copied >= size:
+            unlike = count_lane_bits(load8(flanks, entry) ^ own) > scheme.most_unlike_flanks
+            chosen = ~unlike & (1 << min(end - entry, 8)) - 1
+            entries = (load8(SET_BITS, chosen * 8) >> SHAPE_BITS) + entry
+            store(matches.positions, count, entries)
+            store(matches.seeds, count, filled(entries, seed))
+            store(matches.tags, count, filled(entries, at(probes.tags, probe)))
+            count, entry = count + count_bits(chosen), entry + 8
+            if entry >= end:
                 break
-        probe, count = probe + 1, count + size
+        probe += 1
     return probe, count
 
 
 @step
-def _keep_tagged(matches: Matches, count: int) -> int:
+def _keep_tagged(index: Index, matches: Matches, count: int) -> int:
+    """Keep the entries that have their probe's tag, as bare positions."""
     kept = 0
     for match in range(count):
-        position = at(matches.positions, match)
+        prefetch(index.table.entries, at(matches.positions, match + AHEAD))
+        position = at(index.table.entries, at(matches.positions, match)) ^ at(matches.tags, match)
         store(matches.positions, kept, position)
         store(matches.seeds, kept, at(matches.seeds, match))
         kept += position < 1 << POSITION_BITS

@@ -176,6 +176,16 @@ def load_word(_: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
+def store_word(_: Any, array: Any, position: Any, word: Any) -> Any:
+    """Write an integer as the eight bytes from a position on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments, _I64), align=1)
+
+    return types.void(array, position, types.int64), emit
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start fetching an element into the cache. A position outside the array does no harm."""
 
@@ -275,6 +285,14 @@ def folded_product(_: Any, left: Any, right: Any) -> Any:
 def count_bits(_: Any, bits: Any) -> Any:
     """The number of set bits."""
     return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def count_lane_bits(_: Any, vector: Any) -> Any:
+    """The number of set bits in each lane."""
+    return vector(vector), lambda _, builder, __, arguments: _call(
+        builder, f"llvm.ctpop.{vector.suffix}", vector.llvm, *arguments
+    )
 
 
 @intrinsic
