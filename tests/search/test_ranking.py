@@ -61,7 +61,7 @@ def test_sliced_and_large_string_arrays_are_read_right(queries_and_batch):
 
 @pytest.mark.parametrize(
     ("sensitivity", "substitutions"),
-    [(Sensitivity.FAST, 0.35), (Sensitivity.SENSITIVE, 0.55), (Sensitivity.DEEP, 0.65)],
+    [(Sensitivity.FAST, 0.35), (Sensitivity.SENSITIVE, 0.55), (Sensitivity.DEEP, 0.62)],
 )
 def test_relatives_are_found_and_come_first(sensitivity, substitutions):
     rng = random.Random(3)

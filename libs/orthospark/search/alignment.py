@@ -272,7 +272,7 @@ def _add_segments(pair: _Pair, result: np.record, low: int, high: int, dip: int)
     anywhere = _Area(top - _FAR, bottom + _FAR, left - _FAR, right + _FAR, left - top, _STRONG_SEGMENT)
     # A close homologue that is aligned in part, or badly in places, may have long gaps or be on the wrong repeat.
     flawed = 8 * result.columns < 7 * min(rows, columns) or dip > _DEEP_DIP
-    suspect = flawed and result.raw_score > _CHANCE_SCORE and 2 * result.identities > result.columns
+    suspect = flawed and result.raw_score > _CHANCE_SCORE and 5 * result.identities > 2 * result.columns
     for area in (before, after, anywhere):
         if area.least == _STRONG_SEGMENT and not suspect:
             break
