@@ -38,7 +38,7 @@ class BuildSettings(Section, frozen=True):
 class SearchSettings(Section, frozen=True):
     max_hits: Annotated[int, msgspec.Meta(ge=1, le=1000)]
     e_value: EValue
-    wave_size: Annotated[int, msgspec.Meta(ge=1, le=50_000)]
+    wave_size: Annotated[int, msgspec.Meta(ge=1, le=250_000)]
     block_residues: Count
 
 

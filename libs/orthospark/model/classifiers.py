@@ -1,13 +1,18 @@
 """Fitted classifiers as plain numbers.
 
-Whatever library fitted one, it is stored as JSON and applied here. So a model outlasts the library's versions, and no
-executor spends seconds importing XGBoost. Features are float32 with one row per feature; NaN is the lowest value.
+Whatever library fitted one, it is stored as JSON, so a model outlasts the library's versions. Features are float32 with
+one row per feature; NaN is the lowest value.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
+
+if TYPE_CHECKING:
+    from xgboost import Booster
 
 
 class Linear(msgspec.Struct, frozen=True, tag="linear"):
@@ -37,25 +42,24 @@ class Forest(msgspec.Struct, frozen=True, tag="forest", dict=True):
     values: list[float]  # for an inner node, the mean of the training rows below it
 
     def margins(self, features: np.ndarray) -> np.ndarray:
-        from orthospark.model import trees
-
-        return trees.margins(np.ascontiguousarray(features, np.float32), *self._arrays) + np.float32(self.bias)
+        margins = self._booster(len(features)).inplace_predict(features.T, predict_type="margin")
+        return margins.ravel() + np.float32(self.bias)
 
     def effects(self, features: np.ndarray) -> np.ndarray:
         """How far each feature moves each row's margin, summed over the splits on the row's paths (Saabas' method)."""
-        from orthospark.model import trees
+        from xgboost import DMatrix
 
-        return trees.effects(np.ascontiguousarray(features, np.float32), *self._arrays)
+        if not features.size:
+            return np.zeros(features.shape, np.float32)
+        rows = DMatrix(features.T, nthread=1)
+        return self._booster(len(features)).predict(rows, pred_contribs=True, approx_contribs=True).T[:-1]
 
     @cached_property
-    def _arrays(self) -> tuple[np.ndarray, ...]:
-        return (
-            np.array([*self.roots, len(self.lefts)], np.int32),
-            np.array(self.features, np.int32),
-            np.array(self.thresholds, np.float32),
-            np.array(self.lefts, np.int32),
-            np.array(self.values, np.float32),
-        )
+    def _booster(self) -> Callable[[int], Booster]:
+        """By the number of features."""
+        from orthospark.model.boosters import as_booster
+
+        return cache(partial(as_booster, self))
 
 
 class Average(msgspec.Struct, frozen=True, tag="average"):

@@ -29,6 +29,7 @@ from orthospark.pipeline.genes.finding import BASES_PER_QUERY, code_of_taxon, is
 from orthospark.pipeline.parts import Parts
 from orthospark.pipeline.reference import Reference
 from orthospark.results.exports import named
+from orthospark.results.exports.layouts import Text
 from orthospark.results.exports.selection import Choice, owner_names, select
 from orthospark.results.files import layout, tsv
 from orthospark.results.files.folder import write_run
@@ -92,7 +93,7 @@ class GeneFiles:
                 shutil.copyfileobj(source, stream)
         write_run(out, msgspec.structs.replace(run, notes=[*notes, *run.notes]))
 
-    def _named_models(self, result: ResultFolder) -> Iterator[bytes]:
+    def _named_models(self, result: ResultFolder) -> Text:
         for number, (start, stop) in enumerate(pairwise(self._starts), 1):
             if files.info(path := self._path(f"{number}.gff3")).size:
                 own = ResultRange(result, start, stop)

@@ -60,7 +60,7 @@ class Search:
             empty = {"earlier": EARLIER.empty_table(), "lists": LISTS.empty_table()}
             parts = parts.map(lambda _: empty, earlier=EARLIER, lists=LISTS)
         parts, policy = parts.map(_started, work=WORK, deepened=_DEEPENED), self.policy
-        passes: list[Sequence[int]] = [list(Tier), [lists.DEEP]][: 1 + policy.is_deep]
+        passes = [list[int](Tier), [lists.DEEP]][: 1 + policy.is_deep]
         for old in older:
             attempt, tiers = old.release.attempt, list(chain(*passes))
             parts = self._rank(parts, tiers, partial(_searched_on, attempt), partial(_advanced, policy, attempt), old)
