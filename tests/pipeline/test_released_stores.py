@@ -64,7 +64,7 @@ def test_a_store_a_model_and_results_of_format_1_open_whole(spark, world, tmp_pa
         reannotate(spark, store=store, out=str(tmp_path / release), release=release, model=1)
         before, after = set(scores_in(old)), set(scores_in(tmp_path / release / "alga"))
         assert len(before & after) > 0.99 * len(before | after)  # another processor may round a score differently
-        assert json.loads((tmp_path / release / "alga/run.json").read_text())["counts"]["reused_searches"] == 62
+        assert run_in(tmp_path / release / "alga")["counts"]["reused_searches"] == 0  # they are of another search
     assert [run_in(tmp_path / release / "alga")["counts"]["with_symbol"] > 0 for release in ("r1", "r2")] == [
         False,
         True,

@@ -64,7 +64,7 @@ def test_a_checksum_is_the_same_in_any_order_and_division_and_differs_for_any_ot
 def test_no_flipped_bit_in_a_shard_changes_its_rows_unnoticed(released):
     release = released.release()
     partition = Snapshot(released, "sequences").partition(release.attempt, release.shards[2].name)
-    columns = pa.schema(column for column in SEQUENCES if column.name not in ("symbol", "ec"))  # format 1 has neither
+    columns = pa.schema(each for each in SEQUENCES if each.name not in ("symbol", "ec", "role"))  # as in format 1
     path, expected, rng = Path(partition.files[0].path), partition.read(columns), random.Random(0)
     partition, content, noticed = partition.expecting(partition.measure()), path.read_bytes(), 0
     footer = len(content) - 8 - pq.read_metadata(path).serialized_size
