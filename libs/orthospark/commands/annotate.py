@@ -112,8 +112,8 @@ def annotate(
         return Request(sample.name, folders[sample.name], _files_of(sample), sample.taxon, consensus, hits, existing)
 
     with TemporaryDirectory() as scratch:
-        requests = {sample.name: partial(request, scratch, sample) for sample in wanted}
-        summaries = Annotator(flow, stages, replace=replace).run(requests, failures)
+        makers = {sample.name: partial(request, scratch, sample) for sample in wanted}
+        summaries = Annotator(flow, stages, replace=replace).run(makers, failures)
         for summary in (summary for summary in summaries if summary.proteome in finders):
             finders[summary.proteome].deliver(summary.folder)
     for failed in failures.errors if nested else ():

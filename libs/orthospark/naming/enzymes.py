@@ -67,17 +67,18 @@ def choose_enzymes(voters: Voters, verifier: Verifier, ontology: Ontology, term_
         return []
     scores = verifier(candidates.features())
     passed: defaultdict[int, dict[str, float]] = defaultdict(dict)
+    best_hits: dict[tuple[int, str], int] = {}
     for row in np.flatnonzero(scores >= CUTOFF).tolist():
-        own = passed[tally.queries[row]]
-        for above in ec_numbers.lineage(candidates.numbers[tally.labels[row]]):
+        query, number = tally.queries[row], candidates.numbers[tally.labels[row]]
+        own, best_hits[query, number] = passed[query], tally.best[row]
+        for above in ec_numbers.lineage(number):
             own[above] = max(own.get(above, 0), scores[row])
     confident, kept_out = _activities(voters, ontology, term_scores)
     broader = _broader_activities(ontology)
     recorded = _recorded_activities(voters, ontology)
 
     def beside(query: int, number: str) -> set[str]:
-        (row,) = tally.positions(np.array([query]), np.array([candidates.labels[number]]))
-        return recorded(voters.donor_rows[tally.best[row]])
+        return recorded(voters.donor_rows[best_hits[query, number]])
 
     called = [
         (query, number)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from orthospark.core import arrays
 from orthospark.core.arrays import pair_keys
 from orthospark.core.schemas import Basis
-from orthospark.go.taxonomy import EUKARYOTES
+from orthospark.go.taxonomy import ARCHAEA, BACTERIA, EUKARYOTES
 from orthospark.naming import wording
 from orthospark.naming.choices import Choice, best_of_each
 from orthospark.naming.verifiers import Verifier, Verifiers
@@ -19,7 +19,7 @@ from orthospark.naming.wording import Breadth, Form, Lacks
 CLEAR, LIKELY, LEAST = 0.7, 0.4, 0.2
 _SURE_WORD = 0.5  # a name with a word that is less likely than this is hedged, whatever its score
 _PROPOSERS = 10  # the best hits with a name, whose forms are the candidates
-_WITHOUT_ORGANELLES = (2, 2157, 10239)  # bacteria, archaea, viruses
+_WITHOUT_ORGANELLES = (BACTERIA, ARCHAEA, 10239)  # and viruses
 # Green plants, red algae, glaucophytes, SAR, haptophytes, cryptophytes and euglenids. The main groups of green plants
 # and of SAR are listed too, for OrthoDB's levels may skip what holds them.
 _WITH_PLASTIDS = (33090, 35493, 3041, 2763, 38254, 2698737, 33634, 33630, 2830, 3027, 3035)

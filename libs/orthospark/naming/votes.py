@@ -10,7 +10,7 @@ from orthospark.core import arrays
 from orthospark.core.arrays import pair_keys
 from orthospark.evidence.carriers import ANY, Carriers
 from orthospark.evidence.neighbourhood import Neighbourhood
-from orthospark.go.taxonomy import Taxonomy
+from orthospark.go.taxonomy import ARCHAEA, BACTERIA, EUKARYOTES, Taxonomy
 from orthospark.taxa.clades import KINGDOM, places_of
 
 type Features = dict[str, np.ndarray]
@@ -18,7 +18,8 @@ type Features = dict[str, np.ndarray]
 _VOTERS = 24  # of each query's hits
 _LEAST_SCORE = 0.25  # of the best hit's; weaker hits cost time and change next to nothing
 _LEAST_OF_DONOR, _LEAST_OF_QUERY = 65, 60  # percent; an alignment that covers less is partial
-_LINEAGES = (2, 2157, 2759, 4751, 33090, 33208, 7742)  # they differ in how many paralogues they have, and in naming
+# They differ in how many paralogues they have, and in naming.
+_LINEAGES = (BACTERIA, ARCHAEA, EUKARYOTES, 4751, 33090, 33208, 7742)
 
 
 class Voters:

@@ -124,8 +124,8 @@ def new_strip(size: int, unknown: int) -> Strip:
     """A strip for sequences whose slots take `size` bytes. The first slot starts at LANES."""
     size += 3 * LANES
     codes = np.full(size, unknown, np.uint8)
-    merits, words, hydrophobic = np.zeros(size, np.int8), np.zeros(size, np.uint8), np.zeros(size // LANES, np.int64)
-    return Strip(codes, merits, words, hydrophobic.view(np.uint8), code_table(unknown), unknown)
+    merits, words, hydrophobic = np.zeros(size, np.int8), np.zeros(size, np.uint8), np.zeros(size // 8, np.uint8)
+    return Strip(codes, merits, words, hydrophobic, code_table(unknown), unknown)
 
 
 def slot_sizes(sequences: Sequences) -> np.ndarray:
